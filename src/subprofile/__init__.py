@@ -1,0 +1,1 @@
+"""FDG-PET classification studies across hospitals."""

@@ -1,0 +1,1 @@
+"""The portable model: fit, save, load and predict."""

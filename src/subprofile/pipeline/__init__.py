@@ -1,0 +1,1 @@
+"""Stages, their files, and tracking: the only layer that knows MLflow."""

@@ -1,0 +1,1 @@
+"""Figures and offline pages, drawn from saved results."""

@@ -1,0 +1,1 @@
+"""The experiments: splits, fits, held-out predictions and their statistics."""
