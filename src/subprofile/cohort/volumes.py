@@ -1,0 +1,120 @@
+"""The one reader and writer of volumes.
+
+Whatever the format, byte order, scaling or axis order of a file, the same voxels come back as the
+same float32 array in RAS order. A file that is damaged or ambiguous raises `InputError`.
+"""
+
+import math
+from pathlib import Path
+
+import deflate
+import numpy as np
+from nibabel.nifti1 import Nifti1Image
+from nibabel.orientations import apply_orientation
+
+from subprofile.cohort.grid import Grid, Volume, resample
+from subprofile.cohort.volume_files import locate, read_voxels, refusal
+from subprofile.cohort.volume_header import Layout, read_layout
+from subprofile.cohort.volume_options import VolumeOptions
+
+__all__ = ["VolumeOptions", "read_map", "read_mask", "read_volume", "write_volume"]
+
+_DEFAULTS = VolumeOptions()
+
+
+def read_volume(path: str | Path, options: VolumeOptions = _DEFAULTS) -> Volume:
+    """Read a NIfTI or Analyze volume. Axes are reordered and flipped, never interpolated."""
+    files = locate(Path(path))
+    layout = read_layout(files, options)
+    size = math.prod(layout.shape) * layout.frames * layout.dtype.itemsize
+    stored = read_voxels(files.image, layout.offset, size).view(layout.dtype)
+    frames = apply_orientation(stored.reshape(*layout.shape, -1, order="F"), layout.to_ras)
+    # Values beyond float32 become infinite, and so count as invalid.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return Volume(_values(frames, layout), layout.grid)
+
+
+def _values(frames: np.ndarray, layout: Layout) -> np.ndarray:
+    stored = frames[..., 0] if layout.frames == 1 else frames.mean(axis=3, dtype=np.float64)
+    if layout.slope == 1 and layout.intercept == 0:
+        return np.ascontiguousarray(stored, np.float32)
+    values = np.empty(stored.shape, np.float32)
+    # In slabs, so that double precision costs no memory and stays in the cache.
+    for start in range(0, len(values), 8):
+        slab = stored[start : start + 8].astype(np.float64, order="C")
+        slab *= layout.slope
+        if layout.intercept:
+            slab += layout.intercept
+            if layout.dtype.kind != "f" and layout.slope != 1:
+                # Zero falls between two integers. As 1e-7 it would be valid, with a huge logarithm.
+                slab[np.abs(slab) < abs(layout.slope) / 2] = 0
+        values[start : start + 8] = slab
+    return values
+
+
+def read_mask(path: str | Path, grid: Grid, options: VolumeOptions = _DEFAULTS) -> np.ndarray:
+    """A mask as booleans of `grid.shape`: the voxels above half of its maximum.
+
+    That reads 0/1, 0/255, scaled integers and probabilities alike. An image of several whole-number
+    labels, such as an atlas, stands for all of its regions.
+    """
+    volume = _read_finite(path, options)
+    data = volume.data
+    peak = float(data.max())
+    # Percentages and 8-bit probabilities are whole numbers too, but top out at 100 or 255.
+    if round(peak) not in (0, 100, 255) and np.abs(data - np.rint(data)).max() < 0.01:
+        data, peak = (data > 0.5).astype(np.float32), 1.0
+    # Half-way voxels must fall on one side whatever the rounding of the file's scale factor.
+    mask = resample(Volume(data, volume.grid), grid) > 0.5001 * peak
+    if peak <= 0 or not mask.any():
+        raise refusal(
+            Path(path),
+            "The mask is empty, or lies outside the scans.",
+            "Use a mask in the same space as the scans, with positive values inside the brain.",
+        )
+    return mask
+
+
+def read_map(
+    path: str | Path, grid: Grid, options: VolumeOptions = _DEFAULTS, *, labels: bool = False
+) -> np.ndarray:
+    """A signed pattern image, or with `labels` an atlas, as float32 on `grid`; 0 if uncovered."""
+    volume = _read_finite(path, options)
+    if labels:
+        whole = np.rint(volume.data)
+        if np.abs(volume.data - whole).max() > 0.25:
+            raise refusal(
+                Path(path),
+                "The atlas holds values that are not whole numbers.",
+                "Use an image with one label per region, resampled by nearest neighbor if at all.",
+            )
+        volume = Volume(whole, volume.grid)
+    values = np.nan_to_num(resample(volume, grid, nearest=labels))
+    if not values.any():
+        raise refusal(
+            Path(path),
+            "The image is empty, or lies outside the scans.",
+            "Use an image in the same space as the scans.",
+        )
+    return values
+
+
+def _read_finite(path: str | Path, options: VolumeOptions) -> Volume:
+    volume = read_volume(path, options)
+    return Volume(np.nan_to_num(volume.data, posinf=0, neginf=0), volume.grid)
+
+
+def write_volume(path: str | Path, data: np.ndarray, grid: Grid, description: str = "") -> None:
+    """Write `data` (flat, or of `grid.shape`) as float32 NIfTI, compressed if `path` ends in .gz.
+
+    The header is new, so nothing about a patient is inherited, and equal data give equal bytes.
+    """
+    if data.ndim != 1 and data.shape != tuple(grid.shape):
+        raise ValueError(f"Data of shape {data.shape} do not fit a grid of shape {grid.shape}.")
+    image = Nifti1Image(np.asarray(data, np.float32).reshape(grid.shape), grid.affine)
+    image.set_qform(grid.affine, code="aligned")
+    image.header.set_xyzt_units("mm")
+    image.header["descrip"] = description.encode("ascii", "replace")[:79]
+    content = image.to_bytes()
+    path = Path(path)
+    path.write_bytes(deflate.gzip_compress(content, 1) if path.suffix.lower() == ".gz" else content)
