@@ -1,0 +1,191 @@
+"""Measures of one scan's quality, against a mean image. They pass no verdict.
+
+Zero, negative and non-finite values all mean the same, an invalid voxel. No measure but `level`
+depends on the scan's units. Sums avoid BLAS, whose results vary with the number of threads.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from subprofile.cohort.grid import Grid
+
+# Uptake, in brain levels, that no brain tissue reaches. Above it a voxel would sway every sum.
+CEILING = 4.0
+TRIAL_SHIFT_MM = 8.0
+TRIAL_ZOOM = 1.1
+_SAMPLE = 20_000
+
+
+def brain_level(values: np.ndarray) -> float:
+    """A scan's global level, or NaN if it has no valid voxel.
+
+    It is the level that equals the interquartile mean of all voxels above half of it. Background
+    is below that half, however much of it there is, and hot voxels are outside the quartiles.
+    """
+    flat = np.ravel(values)
+    # Sorting is the main cost, so first try without what is surely background.
+    sample = flat[:: flat.size // 4096 | 1]
+    sample = np.sort(sample[(sample > 0) & (sample < np.inf)])
+    cut = float(sample[-1 - sample.size // 50]) / 5 if sample.size else 0.0
+    ranked = np.sort(flat[flat > cut])
+    level = _settle(ranked)
+    return level if level / 2 >= cut else _settle(np.sort(flat[flat > 0]))
+
+
+def _settle(ranked: np.ndarray) -> float:
+    ranked = ranked[: ranked.searchsorted(ranked.dtype.type(np.inf))]
+    if not ranked.size:
+        return math.nan
+    # From a start among the brightest voxels but below any hot spot, each step lowers the level.
+    level = float(ranked[-1 - max(ranked.size // 100, min(16, ranked.size // 10))])
+    first = -1
+    for _ in range(100):
+        before, first = first, int(ranked.searchsorted(ranked.dtype.type(level / 2), "right"))
+        if first == before:
+            break
+        quarter = (ranked.size - first) // 4
+        level = float(ranked[first + quarter : ranked.size - quarter].mean(dtype=np.float64))
+    return level
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Correlations are 0, and `smoothness` is NaN, where there is nothing to compute them from."""
+
+    coverage: float  # share of the brain within the slices where the scan has data
+    invalid: float  # share of invalid voxels in the covered brain
+    similarity: float  # correlation with the mean, over the valid voxels of the brain
+    outline: float  # the same over the whole box, where the head's shape dominates
+    misplacement: float  # gain in correlation from moving the mean; negative for a scan in place
+    smoothness: float  # apparent FWHM in mm, of anatomy and noise together
+    peak: float  # the brain's brightest voxel, in levels
+    level: float
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    """What scans are measured against. Voxels are flat indices, in C order of `grid.shape`."""
+
+    grid: Grid
+    brain: np.ndarray
+    brain_mean: np.ndarray
+    box: np.ndarray  # a sample of all voxels
+    box_mean: np.ndarray
+    probes: np.ndarray  # a sample of the brain
+    poses: np.ndarray  # the mean at the probes: in place, then shifted, zoomed and turned over
+    inner: np.ndarray  # probes whose six neighbors are brain too
+
+    @classmethod
+    def from_mean(cls, mean: np.ndarray, grid: Grid, mask: np.ndarray | None = None) -> "Yardstick":
+        """Without a mask, the brain is where the mean is above half of its level."""
+        mean = np.asarray(mean, np.float32).ravel()
+        mean = np.where((mean > 0) & (mean < np.inf), mean / brain_level(mean), np.float32(0))
+        inside = (mean > 0.5 if mask is None else np.asarray(mask, bool)).reshape(grid.shape)
+        brain = np.flatnonzero(inside)
+        if not brain.size:
+            raise ValueError("The mean image holds no brain to measure scans against.")
+        box, probes = _thin(np.arange(mean.size)), _thin(brain)
+        core = np.pad(inside[1:-1, 1:-1, 1:-1], 1).reshape(-1)
+        inner = probes[core[probes]] if core.size == mean.size else probes[:0]
+        for stride in _strides(grid):
+            inner = inner[inside.ravel()[inner - stride] & inside.ravel()[inner + stride]]
+        poses = _poses(mean, grid, probes)
+        return cls(grid, brain, mean[brain], box, mean[box], probes, poses, inner)
+
+
+def _thin(voxels: np.ndarray) -> np.ndarray:
+    if voxels.size <= _SAMPLE:
+        return voxels
+    # Steps of the golden ratio spread evenly, and cannot fall in step with rows or slices.
+    spread = np.sort(np.arange(_SAMPLE) * ((5**0.5 - 1) / 2) % 1)
+    return voxels[(spread * voxels.size).astype(int)]
+
+
+def _strides(grid: Grid) -> tuple[int, int, int]:
+    return grid.shape[1] * grid.shape[2], grid.shape[2], 1
+
+
+def _poses(mean: np.ndarray, grid: Grid, probes: np.ndarray) -> np.ndarray:
+    at = np.array(np.unravel_index(probes, grid.shape))
+    middle = at.mean(axis=1, keepdims=True)
+    shifts = np.diag(np.maximum(1, np.rint(TRIAL_SHIFT_MM / np.array(grid.voxel_size))))
+    factors = np.array(
+        [[TRIAL_ZOOM] * 3, [1 / TRIAL_ZOOM] * 3, [1, -1, 1], [1, 1, -1], [1, -1, -1]]
+    )
+    places = [
+        at,
+        *(at + shift[:, None] for shift in (*shifts, *-shifts)),
+        *(middle + (at - middle) * factor[:, None] for factor in factors),
+    ]
+    voxels = [
+        np.ravel_multi_index(tuple(np.rint(p).astype(int)), grid.shape, "clip") for p in places
+    ]
+    return mean[np.array(voxels)]
+
+
+def measure(values: np.ndarray, yardstick: Yardstick, level: float | None = None) -> Measures:
+    """Measure a scan that is on the yardstick's grid. Pass its `brain_level` if that is known."""
+    shape = yardstick.grid.shape
+    flat = np.asarray(values, np.float32).reshape(math.prod(shape))
+    level = brain_level(flat) if level is None else level
+    valid = (flat > 0) & (flat < np.inf)
+    usable = valid[yardstick.brain]
+    if not usable.any():
+        return Measures(0.0, 1.0, 0.0, 0.0, 0.0, math.nan, 0.0, level)
+    covered = _covered(valid.reshape(shape))
+    reached = np.count_nonzero(covered[yardstick.brain])
+    uptake = flat[yardstick.brain][usable]
+
+    def scaled(voxels: np.ndarray) -> np.ndarray:
+        return np.where(valid[voxels], _relative(flat[voxels], level), np.float32(0))
+
+    box, probes = covered[yardstick.box], valid[yardstick.probes]
+    fits = _correlations(scaled(yardstick.probes[probes]), yardstick.poses.compress(probes, axis=1))
+    return Measures(
+        coverage=float(reached / usable.size),
+        invalid=float(1 - uptake.size / reached),
+        similarity=float(_correlations(_relative(uptake, level), yardstick.brain_mean[usable])),
+        outline=float(_correlations(scaled(yardstick.box[box]), yardstick.box_mean[box])),
+        misplacement=float(fits[1:].max() - fits[0]),
+        smoothness=_smoothness(flat, valid, level, yardstick),
+        peak=float(uptake.max()) / level,
+        level=level,
+    )
+
+
+def _relative(uptake: np.ndarray, level: float) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.minimum(uptake / np.float32(level), np.float32(CEILING))
+
+
+def _covered(valid: np.ndarray) -> np.ndarray:
+    """Flat: the voxels whose three slices each hold data. Zero-filled slices are not covered."""
+    side, front = valid.any(axis=0), valid.any(axis=(1, 2))
+    plane = side.any(axis=1)[:, None] & side.any(axis=0)
+    return (front[:, None] & plane.ravel()).ravel()
+
+
+def _correlations(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Pearson's r of `values` with each row of `others`; 0 where either is constant."""
+    if values.size < 3:
+        return np.zeros(others.shape[:-1])
+    a, b = values - values.mean(), others - others.mean(axis=-1, keepdims=True)
+    spread = np.sqrt((a * a).mean() * (b * b).mean(axis=-1), dtype=np.float64)
+    return np.where(spread > 1e-7, (a * b).mean(axis=-1) / np.maximum(spread, 1e-7), 0).clip(-1, 1)
+
+
+def _smoothness(flat: np.ndarray, valid: np.ndarray, level: float, yardstick: Yardstick) -> float:
+    """In a Gaussian field, second differences have 12 ln 2 (h / FWHM)^2 of the power of first ones.
+
+    Differences ignore the broad contrast between regions, and so ignore disease.
+    """
+    slope = bend = 0.0
+    for stride, size in zip(_strides(yardstick.grid), yardstick.grid.voxel_size, strict=True):
+        lines = yardstick.inner + np.array([[-stride], [0], [stride]])
+        lines = lines.compress(valid[lines].all(axis=0), axis=1)
+        steps = np.diff(_relative(flat[lines], level), axis=0)
+        slope += float(np.square(steps).sum()) / 2 / size**2
+        bend += float(np.square(steps[1] - steps[0]).sum()) / size**4
+    return math.sqrt(12 * math.log(2) * slope / bend) if bend > 0 else math.nan
