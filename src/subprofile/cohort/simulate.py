@@ -1,0 +1,104 @@
+"""Write a simulated cohort: scans, their table, and the patterns that were planted in them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from isal import igzip
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from subprofile.cohort.grid import Grid
+from subprofile.cohort.ledger import open_ledger
+from subprofile.cohort.simulate_scans import Simulator, people
+from subprofile.cohort.simulate_settings import SimulationSettings
+from subprofile.cohort.spreadsheet import write_csv
+from subprofile.cohort.volumes import write_volume
+
+__all__ = ["SimulationSettings", "Simulator", "people", "simulate"]
+
+_TABLE = "participants.csv"
+_COLUMNS = ["participant_id", "center", "diagnosis", "age", "sex", "scan", "simulated"]
+# A batch repays sending the simulator to a worker.
+_BATCH = 16
+_README = """\
+SIMULATED DATA. These are not scans of people.
+
+Made by `subprofile simulate`. Results from this cohort test the software, and say nothing about
+patients or about any hospital whose name it borrows.
+
+participants.csv  one row per simulated person
+scans/            their simulated FDG-PET scans, in MNI space
+truth/            the planted disease patterns, as changes of log uptake in the average patient
+
+Settings:
+{settings}
+"""
+
+
+def simulate(
+    folder: Path, settings: SimulationSettings, advance: Callable[[], None] = lambda: None
+) -> Path:
+    """Write the cohort and return its table's path. `advance` is called once per person.
+
+    An earlier simulated cohort in the folder is replaced; any other file is left alone.
+    """
+    table = people(settings)
+    table = table.assign(scan="scans/" + table["participant_id"] + ".nii.gz", simulated="yes")
+    # One thread, because the rounding of a matrix product can depend on how it is shared out.
+    with threadpool_limits(1):
+        simulator = Simulator(settings)
+    truth = {f"truth/{name}.nii.gz": pattern for name, pattern in simulator.patterns.items()}
+    names = ["README.txt", *truth, *table["scan"], _TABLE]
+
+    with open_ledger(folder) as ledger:
+        ledger.claim(names)
+        # The table goes first and comes last, so that a half-written cohort cannot be studied.
+        ledger.remove(_TABLE)
+        for name in ledger.names():
+            if name.startswith("scans/sim"):
+                ledger.remove(name)
+        ledger.draft("README.txt").write_bytes(_readme(settings).encode())
+        ledger.publish("README.txt")
+        for name, pattern in truth.items():
+            write_volume(ledger.draft(name), pattern, simulator.grid, "simulated planted pattern")
+            ledger.publish(name)
+        drafts = table.assign(draft=[ledger.draft(name) for name in table["scan"]])
+        for written in Parallel(return_as="generator")(
+            delayed(_write_scans)(simulator, drafts[start : start + _BATCH])
+            for start in range(0, len(table), _BATCH)
+        ):
+            for name in written:
+                ledger.publish(name)
+                advance()
+        write_csv(table[_COLUMNS], ledger.draft(_TABLE))
+        ledger.publish(_TABLE)
+    return folder / _TABLE
+
+
+def _readme(settings: SimulationSettings) -> str:
+    # A template's folder says nothing about the cohort, and may hold a user's name.
+    template = Path(settings.template.name) if settings.template else None
+    shown = settings.model_copy(update={"template": template})
+    return _README.format(settings=shown.model_dump_json(indent=2))
+
+
+def _write_scans(simulator: Simulator, batch: pd.DataFrame) -> list[str]:
+    with threadpool_limits(1):
+        for person in batch.itertuples():
+            person.draft.write_bytes(_scaled_int16(simulator.scan(person), simulator.grid))
+    return list(batch["scan"])
+
+
+def _scaled_int16(scan: np.ndarray, grid: Grid) -> bytes:
+    """A .nii.gz file stored the way SPM stores normalized scans, with no time stamp."""
+    slope = scan.max() / np.float32(np.iinfo(np.int16).max)
+    image = nib.Nifti1Image(np.rint(scan / slope).astype(np.int16), grid.affine)
+    image.set_sform(grid.affine, "mni")
+    image.set_qform(grid.affine, "mni")
+    image.header.set_slope_inter(slope, 0)
+    image.header.set_xyzt_units("mm")
+    image.header["descrip"] = b"simulated FDG-PET, not a person"
+    return igzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
