@@ -12,7 +12,6 @@ import pandas as pd
 # Good clinical scans correlate with their cohort's mean 0.88 at the median and 0.59 at worst;
 # one that is shifted by 10 mm gives 0.52.
 SIMILARITY_DROP = 0.3
-AGREEMENT = 0.5  # below this median correlation, the mean says nothing about what is normal
 NO_RESEMBLANCE = 0.2
 MISPLACEMENT = 0.01
 LOW_COVERAGE = 0.95
@@ -20,10 +19,22 @@ ALMOST_NO_BRAIN = 0.1
 HOT_PEAK = 5.0
 
 
-def hopeless(measures: pd.DataFrame) -> dict[int, str]:
-    """Why a scan cannot be used at all, by the label of its row."""
+def agree(correlations: pd.Series) -> bool:
+    """Whether the scans have enough in common for their mean to say what is normal.
+
+    Each is part of the mean, so n scans of pure noise reach 1 / sqrt(n). Ask for halfway from there
+    to 1.
+    """
+    return bool(correlations.median() >= (1 + max(len(correlations), 1) ** -0.5) / 2)
+
+
+def hopeless(measures: pd.DataFrame, *, has_background: bool = True) -> dict[int, str]:
+    """Why a scan cannot be used at all, by the label of its row.
+
+    If the mean has no background, its only structure may be a disease, which controls rightly lack.
+    """
     causes = {}
-    if measures["outline"].median() >= AGREEMENT or measures["similarity"].median() >= AGREEMENT:
+    if has_background and agree(measures["outline"]):
         unlike = measures[["similarity", "outline"]].max(axis=1) < NO_RESEMBLANCE
         for row, similarity in measures.loc[unlike, "similarity"].items():
             causes[row] = f"The image does not resemble the others (correlation {similarity:.2f})."
@@ -46,6 +57,7 @@ def reasons(measures: pd.DataFrame, centers: pd.Series) -> pd.Series:
 
 def _against_cohort(measures: pd.DataFrame) -> Iterator[tuple[int, str]]:
     usual = measures.median()
+    agreed = {name: agree(measures[name]) for name in ("similarity", "outline")}
     many_invalid = usual["invalid"] + _margin(measures["invalid"], 0.01, 0.05)
     for row, scan in measures.to_dict("index").items():
         if scan["coverage"] < LOW_COVERAGE:
@@ -53,11 +65,11 @@ def _against_cohort(measures: pd.DataFrame) -> Iterator[tuple[int, str]]:
         if scan["invalid"] > many_invalid:
             yield row, f"{scan['invalid']:.1%} of the brain is invalid, which shrinks the mask"
         for name, part in (("similarity", "pattern"), ("outline", "outline")):
-            if usual[name] >= AGREEMENT and scan[name] < usual[name] - SIMILARITY_DROP:
+            if agreed[name] and scan[name] < usual[name] - SIMILARITY_DROP:
                 figures = f"correlation {scan[name]:.2f}, usually {usual[name]:.2f}"
                 yield row, f"its {part} is unlike the cohort's mean ({figures})"
                 break
-        if usual["similarity"] >= AGREEMENT and scan["misplacement"] > MISPLACEMENT:
+        if agreed["similarity"] and scan["misplacement"] > MISPLACEMENT:
             yield row, "out of place: the cohort's mean fits better shifted, resized or turned over"
         if scan["peak"] > max(HOT_PEAK, 2 * usual["peak"]):
             yield row, f"has hot voxels, up to {scan['peak']:.0f} times its own level"

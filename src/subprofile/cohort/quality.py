@@ -162,9 +162,9 @@ def _relative(uptake: np.ndarray, level: float) -> np.ndarray:
 
 def _covered(valid: np.ndarray) -> np.ndarray:
     """Flat: the voxels whose three slices each hold data. Zero-filled slices are not covered."""
-    side, front = valid.any(axis=0), valid.any(axis=(1, 2))
-    plane = side.any(axis=1)[:, None] & side.any(axis=0)
-    return (front[:, None] & plane.ravel()).ravel()
+    side = valid.max(axis=0)
+    plane = np.outer(side.max(axis=1), side.max(axis=0))
+    return np.outer(valid.max(axis=(1, 2)), plane).ravel()
 
 
 def _correlations(values: np.ndarray, others: np.ndarray) -> np.ndarray:

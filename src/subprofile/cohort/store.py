@@ -170,7 +170,8 @@ def _check_all(
     results = [result for batch in Parallel(return_as="generator")(jobs) for result in batch]
     found.measures = pd.DataFrame([vars(measures) for measures, _ in results], index=list(entries))
     fix = "Check that it is an FDG-PET scan normalized like the others, or exclude it."
-    for row, cause in flags.hopeless(found.measures).items():
+    has_background = yardstick.brain.size < 0.9 * mean.size
+    for row, cause in flags.hopeless(found.measures, has_background=has_background).items():
         found.refuse(row, Problem(cause, fix))
     _check_copies(found, entries, np.array([signature for _, signature in results]), folder)
 
@@ -179,7 +180,7 @@ def _check_all(
         found.general.append(_NO_COMMON_BRAIN)
     elif common < 0.995:
         found.notes.append(f"{common:.1%} of the brain is covered and valid in every scan.")
-    if len(entries) > 1 and found.measures["outline"].median() < flags.AGREEMENT:
+    if len(entries) > 1 and not flags.agree(found.measures["outline"]):
         found.notes.append("The scans hardly resemble each other. Are they spatially normalized?")
 
 

@@ -55,7 +55,7 @@ class ScanStore:
         return len(self._names)
 
     def read(self, i: int) -> np.ndarray:
-        """Scan `i` as float32 in its own units, NaN where invalid. Writing to it changes no file."""
+        """Scan `i` as float32 in its own units, NaN where invalid."""
         return load_scan(self.folder, self._names[i])
 
     def mean(self) -> np.ndarray:

@@ -51,7 +51,7 @@ class Totals:
 
 
 def inspect(path: Path, options: VolumeOptions, earlier: dict[str, Entry]) -> Source | Problem:
-    """Find a scan's grid, from the earlier store if the files are unchanged, else from its header."""
+    """Find a scan's grid: in the earlier store if its files are unchanged, else in its header."""
     try:
         files = locate(path)
         # Taken before reading, so that a file that changes meanwhile is read again next time.

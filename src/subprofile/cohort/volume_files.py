@@ -98,7 +98,7 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
                 yield file
     except EOFError as error:
         raise refusal(path, "The compressed file is truncated or damaged.", COPY_AGAIN) from error
-    except (igzip.BadGzipFile, isal_zlib.error) as error:
+    except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
         cause = "The compressed file is damaged: its gzip data or checksum is wrong."
         raise refusal(path, cause, COPY_AGAIN) from error
     except OSError as error:

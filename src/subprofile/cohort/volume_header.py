@@ -49,6 +49,7 @@ class Layout:
     grid: Grid
 
 
+@np.errstate(all="ignore")  # A damaged header holds any number at all; the results are checked.
 def read_layout(files: VolumeFiles, options: VolumeOptions) -> Layout:
     """Check and interpret the header, without touching a voxel."""
     header = _decode(files.header)
@@ -248,8 +249,8 @@ def _declared_affine(
 
 def _standard_corner(extent: np.ndarray, size: np.ndarray) -> tuple[float, float, float] | None:
     for box, corner in STANDARD_BOXES:
-        # A voxel size that does not divide the box leaves up to one voxel at its far side.
-        if ((box - extent > -0.01) & (box - extent < size + 0.01)).all():
+        # A voxel size that does not divide the box leaves part of a voxel at its far side.
+        if ((box - extent > -0.01) & (box - extent < size - 0.01)).all():
             return corner
     return None
 

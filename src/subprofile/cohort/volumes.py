@@ -59,11 +59,8 @@ def read_mask(path: str | Path, grid: Grid, options: VolumeOptions = _DEFAULTS) 
     labels, such as an atlas, stands for all of its regions.
     """
     volume = _read_finite(path, options)
-    data = volume.data
+    data = (volume.data > 0.5).astype(np.float32) if _holds_labels(volume.data) else volume.data
     peak = float(data.max())
-    # Percentages and 8-bit probabilities are whole numbers too, but top out at 100 or 255.
-    if round(peak) not in (0, 100, 255) and np.abs(data - np.rint(data)).max() < 0.01:
-        data, peak = (data > 0.5).astype(np.float32), 1.0
     # Half-way voxels must fall on one side whatever the rounding of the file's scale factor.
     mask = resample(Volume(data, volume.grid), grid) > 0.5001 * peak
     if peak <= 0 or not mask.any():
@@ -73,6 +70,15 @@ def read_mask(path: str | Path, grid: Grid, options: VolumeOptions = _DEFAULTS) 
             "Use a mask in the same space as the scans, with positive values inside the brain.",
         )
     return mask
+
+
+def _holds_labels(data: np.ndarray) -> bool:
+    whole = np.rint(data)
+    if whole.max() < 2 or np.abs(data - whole).max() > 0.01:
+        return False
+    # Percentages are whole numbers too, but they change from voxel to voxel where labels do not.
+    between = (whole[1:] > 0) & (whole[1:] < whole.max()) & (whole[:-1] > 0)
+    return bool(2 * (between & (whole[1:] == whole[:-1])).sum() > between.sum())
 
 
 def read_map(
