@@ -121,11 +121,11 @@ class Simulator:
         change += _TEXTURE_SD * texture
         # Some people are further from the average than others, in every mode at once.
         change *= generator.lognormal(0, 0.18)
-        change += (person.age - _MEAN_AGE) / 10 * population.decade
+        change += (float(person.age) - _MEAN_AGE) / 10 * population.decade
         for diagnosis, pattern in population.patterns.items():
             expression = generator.normal(0, _HEALTHY_SD)
             if diagnosis == person.diagnosis:
-                expression += self.settings.disease_effect * person.severity
+                expression += self.settings.disease_effect * float(person.severity)
             change += expression * pattern
         return change
 
