@@ -17,7 +17,7 @@ HEADER_ROWS = 50
 
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060\u00ad\x1a]")
 _MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "n.a", "#n/a", "<na>", "nan", "null", "missing", "unknown", "."}
+    {"", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "missing", "unknown", "."}
     | {"?", "??", "???", "-", "--", "---", "\u2013", "\u2014", "notavailable", "#nv", "#null!"}
     | {"#ref!", "#value!", "#name?", "#div/0!"}
 )
@@ -55,9 +55,14 @@ def fold(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def fold_word(text: str) -> str:
+    """Like `fold`, for labels and answers, where a closing period means nothing."""
+    return fold(text).rstrip(".") or fold(text)
+
+
 def is_missing(cell: str) -> bool:
     """Whether the cell is one of the ways to say that there is no value."""
-    return fold(cell) in _MISSING
+    return fold_word(cell) in _MISSING
 
 
 def quote(cell: str) -> str:

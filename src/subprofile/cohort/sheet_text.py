@@ -23,7 +23,7 @@ from subprofile.cohort.spreadsheet import unescape
 from subprofile.errors import InputError, Problem
 
 # With more candidates, one accented letter in a short file is read in some other alphabet.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # In order of preference: commas also occur within cells, as decimal marks.
 _SEPARATORS = "\t;|,"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[ ,;\t]*(?=\n)', re.IGNORECASE)
@@ -34,6 +34,7 @@ _MAX_LINES = 11 * MAX_ROWS
 
 def read_text(data: bytes, is_heading: Callable[[str], bool]) -> Sheet:
     """Split a CSV-like file, whatever its encoding, separator and line ends."""
+    # The default threshold rejects tables for having more symbols than prose has.
     decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(Problem("this is not a table", "Save it as CSV (UTF-8) or XLSX."))

@@ -39,7 +39,9 @@ def read_workbook(data: bytes) -> list[Sheet]:
             _check_expansion(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         return [
-            Sheet(_rows(book.get_sheet_by_name(sheet.name)), name=sheet.name)
+            Sheet(
+                _rows(book.get_sheet_by_name(sheet.name, load_merged_cells=True)), name=sheet.name
+            )
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         ]

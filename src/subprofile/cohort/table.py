@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from subprofile.cohort.sheet_cells import fold, is_missing, quote
+from subprofile.cohort.sheet_cells import fold_word, is_missing, quote
 from subprofile.cohort.table_columns import Body, Findings, list_names, read_body
 from subprofile.cohort.table_features import read_features
+from subprofile.cohort.table_numbers import is_number
 from subprofile.cohort.table_people import find_control, read_people
 from subprofile.cohort.table_scans import columns_with_paths, find_scans
 from subprofile.cohort.table_settings import TableSettings
@@ -21,6 +22,7 @@ from subprofile.errors import Problem
 _NO = {"no", "n", "0", "0.0", "0,0", "false", "f", "none", "keep", "include", "included", "ok"}
 _NO |= {"nein", "falsch", "non", "faux", "nee", "onwaar", "falso"}
 _YES = {"yes", "y", "1", "1.0", "true", "t", "x"}
+_SUMMARIES = {"total", "totals", "sum", "mean", "average", "median", "sd", "std", "min", "max"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def read_table(
     rows are off. With `folders=True`, a scan may be a folder.
     """
     findings = Findings(str(path))
-    everyone = read_body(path, settings, findings)
+    everyone = _without_margins(read_body(path, settings, findings), findings)
     if labelled:
         _require_columns(everyone, findings)
     body, left_out = _leave_out(everyone, findings, labelled=labelled)
@@ -83,8 +85,26 @@ def read_table(
         setting = "features" if settings.features else "scan_pattern"
         findings.notes.append(f"The scan column is not used, because table.{setting} is set.")
     rows["scan"] = pd.Series(scans, dtype="str")
-    simulated = any(fold(cell) in _YES for cell in everyone.cells("simulated"))
+    simulated = any(fold_word(cell) in _YES for cell in everyone.cells("simulated"))
     return Table(rows, features, control, simulated, left_out, findings.notes, findings.problems)
+
+
+def _without_margins(body: Body, findings: Findings) -> Body:
+    """Drop a row of units below the header, and rows such as `Total`: they are not people."""
+    ids, diagnoses, scans = (body.cells(role) for role in ("participant_id", "diagnosis", "scan"))
+    first = [column.cells[0] for column in body.columns if column.cells[0]]
+    units = all(cell[0] + cell[-1] in ("()", "[]") for cell in first) or (
+        "participant_id" in body.roles
+        and not (ids[0] or diagnoses[0] or scans[0] or any(map(is_number, first)))
+    )
+    kept = [
+        row
+        for row in range(units, len(ids))
+        if diagnoses[row] or scans[row] or fold_word(ids[row]).rstrip(":") not in _SUMMARIES
+    ]
+    if skipped := len(ids) - len(kept):
+        findings.notes.append(f"Rows of units or totals were skipped ({skipped}).")
+    return body.take(kept)
 
 
 def _require_columns(body: Body, findings: Findings) -> None:
@@ -102,7 +122,7 @@ def _leave_out(body: Body, findings: Findings, *, labelled: bool) -> tuple[Body,
     for row, (exclude, diagnosis) in enumerate(
         zip(body.cells("exclude"), body.cells("diagnosis"), strict=True)
     ):
-        if fold(exclude) not in _NO and not is_missing(exclude):
+        if fold_word(exclude) not in _NO and not is_missing(exclude):
             left_out["excluded in the table"] += 1
         elif labelled and is_missing(diagnosis):
             left_out["no diagnosis"] += 1
@@ -110,5 +130,8 @@ def _leave_out(body: Body, findings: Findings, *, labelled: bool) -> tuple[Body,
             kept.append(row)
     if not kept:
         reasons = ", ".join(f"{reason}: {count}" for reason, count in left_out.items())
-        findings.refuse(f"no rows are left ({reasons})", "Check the exclude and diagnosis columns.")
+        findings.refuse(
+            f"no rows are left ({reasons or 'none holds a scan'})",
+            "Check the exclude and diagnosis columns.",
+        )
     return body.take(kept), dict(left_out)

@@ -161,15 +161,18 @@ def _data_rows(sheet: Sheet, header: Row, findings: Findings) -> list[Row]:
     named_width = max(index for index, name in enumerate(header.cells, 1) if name)
     names = [fold(name) for name in header.cells[:named_width]]
     below = [row for row in sheet.rows if row.line > header.line]
+    # Where the last column is mostly blank, a row shifted into it ends in a harmless-looking comma.
+    last = [bool(row.cells[named_width - 1]) for row in below if len(row.cells) == width]
+    spill = named_width - 1 if 2 * sum(last) < len(last) else named_width
     rows = []
     for line, cells in below:
         if fold(cells[0]) == names[0] and [fold(cell) for cell in cells[:named_width]] == names:
             continue  # Files that were joined end to end repeat the header.
-        if named_width > 1 and cells[0].startswith("# ") and not any(cells[1:]):
+        if named_width > 1 and cells[0].startswith(("# ", "```")) and not any(cells[1:]):
             continue
         if sheet.separator == "," and len(cells) > width:
             cells = _rejoin_frame_number(cells)
-        if any(cells[width:]) or (len(cells) > width and any(cells[named_width:])):
+        if len(cells) > width and any(cells[spill:]):
             findings.refuse(
                 f"line {line}: {len(cells)} cells under a header of {named_width}",
                 f"Put quotes around any value that holds {sheet.separator!r}, such as a number "

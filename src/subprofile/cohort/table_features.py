@@ -19,11 +19,13 @@ from subprofile.cohort.table_numbers import Numbers, is_number
 from subprofile.cohort.table_settings import TableSettings
 
 _BOOKKEEPING = re.compile(
-    r"|x|n|no|nr|num|number|index|idx|level 0|unnamed \d+|row( (no|nr|num|number))?"
+    r"|no|nr|num|number|index|idx|level 0|unnamed \d+|row( (no|nr|num|number))?"
     r"|(visit|session|run|scan|subject|patient|case)( (no|nr|num|number))?"
-    r"|timepoint|year|include|included|(.* )?(id|date|age|sex|gender)|(age|date|sex|gender) .*"
+    r"|timepoint|year|include|included|(.* )?(id|date|age|sex|gender)|date .*"
+    r"|age (at .*|of .*|onset|months)"
 )
 _CHOOSE = "list the columns to use in table.features"
+_NOT_A_NAME = "no name, or not the name of a score"
 _LISTED_PER_COLUMN = 20
 
 
@@ -52,6 +54,9 @@ def read_features(
                 "look perfect",
                 f"Remove it, or {_CHOOSE}.",
             )
+        elif not settings.features and usual_role(column.name):
+            ignored[_NOT_A_NAME].append(column.name)
+            continue
         elif labelled and not settings.features and (reason := _not_a_score(values, groups)):
             ignored[reason].append(column.name)
             continue
@@ -105,12 +110,12 @@ def _numeric_columns(body: Body, ignored: dict[str, list[str]]) -> list[Column]:
     for column in body.others:
         words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=ID$)", " ", column.name)))
         numeric = sum(map(is_number, column.cells))
-        if usual_role(column.name) or _BOOKKEEPING.fullmatch(words.lower()):
-            ignored["no name, or not the name of a score"].append(column.name)
+        # A second diagnosis column goes on to the test for a recode.
+        role = usual_role(column.name)
+        if role not in (None, "diagnosis") or _BOOKKEEPING.fullmatch(words.lower()):
+            ignored[_NOT_A_NAME].append(column.name)
         # Half is enough: typos must be shown to the user, not cost a feature in silence.
-        elif numeric == len(column.cells) > 0 or (
-            numeric and 2 * numeric >= sum(not is_missing(cell) for cell in column.cells)
-        ):
+        elif numeric and 2 * numeric >= sum(not is_missing(cell) for cell in column.cells):
             columns.append(column)
         else:
             ignored["not numbers"].append(column.name)

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import pandas as pd
 
-from subprofile.cohort.sheet_cells import fold, is_missing, quote
+from subprofile.cohort.sheet_cells import fold, fold_word, is_missing, quote
 from subprofile.cohort.table_columns import Body, Findings, list_names
 from subprofile.cohort.table_numbers import Numbers
 from subprofile.cohort.table_settings import TableSettings
@@ -59,8 +59,8 @@ def read_people(
 
 def find_control(diagnoses: list[str], wanted: str, findings: Findings, labelled: bool) -> str:
     """The control label as the table spells it. A likely other label is suggested, never used."""
-    labels = {fold(label): label for label in diagnoses if label}
-    if labelled and fold(wanted) not in labels:
+    labels = {fold_word(label): label for label in diagnoses if label}
+    if labelled and fold_word(wanted) not in labels:
         likely = [label for key, label in labels.items() if key in _USUAL_CONTROLS]
         advice = (
             f"If {quote(likely[0])} marks the healthy controls, set table.control to it."
@@ -68,7 +68,7 @@ def find_control(diagnoses: list[str], wanted: str, findings: Findings, labelled
             else "If there are healthy controls, set table.control to their label."
         )
         findings.notes.append(f"No row has the control label {quote(wanted)}. {advice}")
-    return labels.get(fold(wanted), wanted)
+    return labels.get(fold_word(wanted), wanted)
 
 
 def _check_labels(body: Body, findings: Findings) -> None:
@@ -77,8 +77,8 @@ def _check_labels(body: Body, findings: Findings) -> None:
             # `NA` may be a center's code or a person's initials.
             if role != "diagnosis" and fold(cell) != "na" and is_missing(cell):
                 body.refuse(findings, row, f"no {role}", "Fill it in, or exclude the row.")
-            elif cell.count('"') % 2 or "\n" in cell:
-                cause = f"the {role} {quote(cell)} has a stray quote or line break"
+            elif cell.count('"') % 2:
+                cause = f"the {role} {quote(cell)} has a stray quote"
                 body.refuse(findings, row, cause, "Remove it.")
 
 
@@ -86,7 +86,7 @@ def _spellings(cells: list[str]) -> dict[str, list[str]]:
     """The spellings of each label, the most common one first."""
     spellings = defaultdict(list)
     for cell, _ in Counter(cells).most_common():
-        spellings[fold(cell)].append(cell)
+        spellings[fold_word(cell)].append(cell)
     return spellings
 
 
@@ -103,12 +103,13 @@ def _ids(body: Body, findings: Findings) -> list[str]:
             "Some ids differ only in leading zeros, and were read as different people. "
             "If they are one person, spell them alike."
         )
-    return [spellings[fold(cell)][0] for cell in ids]
+    return [spellings[fold_word(cell)][0] for cell in ids]
 
 
 def _merge_labels(
     cells: list[str], role: str, findings: Findings, preferred: str = ""
 ) -> list[str]:
+    cells = [cell.replace("\n", " ") for cell in cells]
     chosen = {}
     for spellings in _spellings(cells).values():
         label = preferred if preferred in spellings else spellings[0]
@@ -150,7 +151,7 @@ def _ages(body: Body, findings: Findings) -> list[float]:
 
 
 def _sexes(cells: list[str], findings: Findings) -> list[str]:
-    keys = [fold(cell) for cell in cells]
+    keys = [fold_word(cell) for cell in cells]
     # Beside H for hombre, M is mujer. Codes such as 1 and 2 go both ways between hospitals.
     known = {key: sex for key, sex in _SEXES.items() if key != "m"} if "h" in keys else _SEXES
     if unread := sum(key not in known and not is_missing(key) for key in keys):

@@ -13,7 +13,7 @@ class TableSettings(Section):
     """The `table` section: how the participants table is understood."""
 
     control: str = Field(default="HC", min_length=1)
-    columns: dict[Role, str] = {}
+    columns: dict[Role, str] = Field(default_factory=dict)
     features: list[str] | None = Field(default=None, min_length=1)
     scan_pattern: str | None = None
     decimal: Literal[".", ","] | None = None
