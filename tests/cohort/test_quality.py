@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, rotate
 
 from subprofile.cohort import flags
 from subprofile.cohort.grid import Grid
@@ -65,10 +65,10 @@ def test_an_empty_or_constant_scan_resembles_nothing(value):
 
 def test_the_spread_of_good_clinical_scans_is_not_flagged():
     similarity = [*np.interp(np.linspace(0, 1, 191), [0, 0.05, 0.5, 1], [0.59, 0.77, 0.88, 0.94])]
-    measures = pd.DataFrame([vars(measure(SCAN, YARDSTICK))] * 193)
-    measures["similarity"] = [*similarity, 0.52, 0.38]
-    reasons = flags.reasons(measures, pd.Series(["A"] * 193))
-    assert np.flatnonzero(reasons != "").tolist() == [191, 192]
+    measures = pd.DataFrame([vars(measure(SCAN, YARDSTICK))] * 192)
+    measures["similarity"] = [*similarity, 0.38]  # the last is flipped front to back
+    reasons = flags.reasons(measures, pd.Series(["A"] * 192))
+    assert np.flatnonzero(reasons != "").tolist() == [191]
     assert not flags.hopeless(measures)
 
 
@@ -84,7 +84,7 @@ FAULTS = {
     "more blurred": lambda scan: gaussian_filter(scan, 1.3),
     "brighter": lambda scan: scan * 1000,
     "out of place": lambda scan: np.roll(scan, 2, axis=1),
-    "turned over": lambda scan: scan[:, ::-1],
+    "turned": lambda scan: rotate(scan, 15, (1, 2), reshape=False, order=1),
     "unlike": lambda scan: scan[:, :, ::-1],
     "covers only": lambda scan: scan * (np.arange(scan.shape[2]) > scan.shape[2] // 2),
     "invalid": lambda scan: with_cube(scan, np.nan, 9),

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-# Good clinical scans correlate with their cohort's mean 0.88 at the median and 0.59 at worst;
-# one that is shifted by 10 mm gives 0.52.
-SIMILARITY_DROP = 0.3
+# Good clinical scans correlate with their cohort's mean 0.88 at the median and 0.59 at worst, and
+# severe disease goes lower. A 10 mm shift gives 0.52, so similarity cannot tell the two apart.
+SIMILARITY_DROP = 0.4
 NO_RESEMBLANCE = 0.2
-MISPLACEMENT = 0.01
+# Misplacement can: a shift of 6 mm gives about 0.2, and disease leaves it negative.
+MISPLACEMENT = 0.08
 LOW_COVERAGE = 0.95
 ALMOST_NO_BRAIN = 0.1
 HOT_PEAK = 5.0
@@ -70,7 +71,7 @@ def _against_cohort(measures: pd.DataFrame) -> Iterator[tuple[int, str]]:
                 yield row, f"its {part} is unlike the cohort's mean ({figures})"
                 break
         if agreed["similarity"] and scan["misplacement"] > MISPLACEMENT:
-            yield row, "out of place: the cohort's mean fits better shifted, resized or turned over"
+            yield row, "out of place: the cohort's mean fits better shifted, resized or turned"
         if scan["peak"] > max(HOT_PEAK, 2 * usual["peak"]):
             yield row, f"has hot voxels, up to {scan['peak']:.0f} times its own level"
 

@@ -15,6 +15,7 @@ from subprofile.cohort.grid import Grid
 CEILING = 4.0
 TRIAL_SHIFT_MM = 8.0
 TRIAL_ZOOM = 1.1
+TRIAL_TILT = math.radians(12)
 _SAMPLE = 20_000
 
 
@@ -74,7 +75,7 @@ class Yardstick:
     box: np.ndarray  # a sample of all voxels
     box_mean: np.ndarray
     probes: np.ndarray  # a sample of the brain
-    poses: np.ndarray  # the mean at the probes: in place, then shifted, zoomed and turned over
+    poses: np.ndarray  # the mean at the probes: in place, then shifted, zoomed, tilted, turned over
     inner: np.ndarray  # probes whose six neighbors are brain too
 
     @classmethod
@@ -109,20 +110,20 @@ def _strides(grid: Grid) -> tuple[int, int, int]:
 
 def _poses(mean: np.ndarray, grid: Grid, probes: np.ndarray) -> np.ndarray:
     at = np.array(np.unravel_index(probes, grid.shape))
+    size = np.array(grid.voxel_size)[:, None]
     middle = at.mean(axis=1, keepdims=True)
-    shifts = np.diag(np.maximum(1, np.rint(TRIAL_SHIFT_MM / np.array(grid.voxel_size))))
-    factors = np.array(
-        [[TRIAL_ZOOM] * 3, [1 / TRIAL_ZOOM] * 3, [1, -1, 1], [1, 1, -1], [1, -1, -1]]
-    )
-    places = [
-        at,
-        *(at + shift[:, None] for shift in (*shifts, *-shifts)),
-        *(middle + (at - middle) * factor[:, None] for factor in factors),
-    ]
-    voxels = [
-        np.ravel_multi_index(tuple(np.rint(p).astype(int)), grid.shape, "clip") for p in places
-    ]
-    return mean[np.array(voxels)]
+    mm = (at - middle) * size
+    shifts = np.diag(np.maximum(1, np.rint(TRIAL_SHIFT_MM / size.ravel())))
+    moves = [np.eye(3) * TRIAL_ZOOM, np.eye(3) / TRIAL_ZOOM]
+    moves += [np.diag(signs) for signs in ([1, -1, 1], [1, 1, -1], [1, -1, -1])]
+    cos, sin = math.cos(TRIAL_TILT), math.sin(TRIAL_TILT)
+    for axis in range(3):
+        tilt = np.roll([[1, 0, 0], [0, cos, -sin], [0, sin, cos]], axis, (0, 1))
+        moves += [tilt, tilt.T]
+    places = [at, *(at + shift[:, None] for shift in (*shifts, *-shifts))]
+    places += [middle + np.einsum("ij,jv->iv", move, mm) / size for move in moves]
+    nearest = (tuple(np.rint(place).astype(int)) for place in places)
+    return mean[np.array([np.ravel_multi_index(index, grid.shape, "clip") for index in nearest])]
 
 
 def measure(values: np.ndarray, yardstick: Yardstick, level: float | None = None) -> Measures:

@@ -27,17 +27,24 @@ def read_volume(path: str | Path, options: VolumeOptions = _DEFAULTS) -> Volume:
     files = locate(Path(path))
     layout = read_layout(files, options)
     size = math.prod(layout.shape) * layout.frames * layout.dtype.itemsize
-    stored = read_voxels(files.image, layout.offset, size).view(layout.dtype)
-    frames = apply_orientation(stored.reshape(*layout.shape, -1, order="F"), layout.to_ras)
-    # Values beyond float32 become infinite, and so count as invalid.
-    with np.errstate(over="ignore", invalid="ignore"):
+    try:
+        stored = read_voxels(files.image, layout.offset, size).view(layout.dtype)
+        frames = apply_orientation(stored.reshape(*layout.shape, -1, order="F"), layout.to_ras)
         return Volume(_values(frames, layout), layout.grid)
+    except MemoryError as error:
+        cause = f"There is not enough memory for the image's {size / 1e6:,.0f} MB of voxels."
+        raise refusal(files.image, cause, "Free some memory, or crop the image.") from error
 
 
+@np.errstate(over="ignore", invalid="ignore")  # Beyond float32 is infinite, and so invalid.
 def _values(frames: np.ndarray, layout: Layout) -> np.ndarray:
     stored = frames[..., 0] if layout.frames == 1 else frames.mean(axis=3, dtype=np.float64)
     if layout.slope == 1 and layout.intercept == 0:
         return np.ascontiguousarray(stored, np.float32)
+    if layout.intercept == 0 and stored.itemsize <= 2:
+        values = stored.astype(np.float32, order="C")  # exact, so the product is rounded only once
+        values *= layout.slope
+        return values
     values = np.empty(stored.shape, np.float32)
     # In slabs, so that double precision costs no memory and stays in the cache.
     for start in range(0, len(values), 8):
