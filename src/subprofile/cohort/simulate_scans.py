@@ -95,8 +95,11 @@ class Simulator:
             for diagnosis, pattern in self._population.patterns.items()
         }
 
-    def scan(self, person: Any) -> np.ndarray:
-        """Positive float32 uptake on `grid`, for a row from `itertuples` or `iloc`."""
+    def scan(self, person: Any, fwhm: float | None = None) -> np.ndarray:
+        """Positive float32 uptake on `grid`, for a row from `itertuples` or `iloc`.
+
+        `fwhm` replaces the center's blur; 5 mm, the least that is sound, gives an unsmoothed scan.
+        """
         generator = np.random.default_rng(person.draw)
         scanner = self._scanner(person.center)
         uptake = self._uptake(self._log_change(person, generator))
@@ -104,7 +107,8 @@ class Simulator:
         noise = generator.standard_normal(SHAPE, dtype=np.float32)
         uptake += _NOISE_SD * np.sqrt(uptake) * noise
         dose = _GRAY_BQ_PER_ML * generator.lognormal(0, 0.2)
-        return blur(np.maximum(uptake, 1e-3) * scanner.gain * dose, scanner.fwhm, self._axes)
+        counts = np.maximum(uptake, 1e-3) * scanner.gain * dose
+        return blur(counts, fwhm or scanner.fwhm, self._axes)
 
     def _uptake(self, log_change: np.ndarray) -> np.ndarray:
         anatomy = self._population.anatomy
