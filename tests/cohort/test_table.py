@@ -58,6 +58,7 @@ def test_optional_columns_have_defaults(read):
     assert " ".join(table.rows) == "participant_id center diagnosis age sex scan"
     assert table.rows.drop(columns="age").iloc[0].tolist() == ["s0", "all", "HC", "", ""]
     assert table.rows["age"].isna().all()
+    assert "no center column" in table.notes[0]
     assert not table.simulated
     assert read({"simulated": ["Yes"] * N}).simulated
 

@@ -26,6 +26,8 @@ def read_people(
     """Every column of `Table.rows` but `scan`."""
     diagnoses = ["" if is_missing(cell) else cell for cell in body.cells("diagnosis")]
     centers = body.cells("center") if "center" in body.roles else ["all"] * len(body.lines)
+    if labelled and "center" not in body.roles:
+        findings.notes.append("There is no center column, so all rows count as one center.")
     _check_labels(body, findings)
     people = pd.DataFrame(
         {

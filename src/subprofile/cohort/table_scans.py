@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
@@ -98,6 +99,7 @@ class _Finder:
     def __init__(self, root: Path, folders: bool) -> None:
         self._root, self._folders = root, folders
         self._listings: dict[Path, list[tuple[str, str]]] = {}
+        self._trigrams: dict[Path, dict[str, list[tuple[str, str]]]] = {}
 
     def locate(self, cell: str) -> Path:
         if is_missing(cell):
@@ -200,11 +202,21 @@ class _Finder:
             expression += before + re.escape(text) + after
         prefix = "".join(text or "" for text in texts[: [*texts, None].index(None)])
         matches = re.compile(expression).fullmatch
-        return [
-            folder / name
-            for key, name in self._starting_with(folder, prefix)
-            if matches(key) and not name.startswith(".")
-        ]
+        entries = self._starting_with(folder, prefix)
+        if values.keys() & set(tokens[[*texts, None].index(None) :]):
+            entries = self._narrowed(folder, [text for text in texts if text]) or entries
+        return [folder / name for key, name in entries if matches(key) and not name.startswith(".")]
+
+    def _narrowed(self, folder: Path, texts: list[str]) -> Iterator[tuple[str, str]] | None:
+        """An id after a wildcard would otherwise cost a pass over the folder for every row."""
+        if folder not in self._trigrams:
+            self._trigrams[folder] = defaultdict(list)
+            for entry in self._starting_with(folder, ""):
+                for trigram in _trigrams(entry[0]):
+                    self._trigrams[folder][trigram].append(entry)
+        groups = [self._trigrams[folder][each] for text in texts for each in _trigrams(text)]
+        groups.sort(key=len)
+        return iter(groups[0]) if groups else None
 
     def _starting_with(self, folder: Path, prefix: str) -> Iterator[tuple[str, str]]:
         if folder not in self._listings:
@@ -215,6 +227,10 @@ class _Finder:
             if not listing[index][0].startswith(prefix):
                 return
             yield listing[index]
+
+
+def _trigrams(text: str) -> set[str]:
+    return {text[start : start + 3] for start in range(len(text) - 2)}
 
 
 def _kind(character: str) -> str:
