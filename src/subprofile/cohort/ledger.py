@@ -11,9 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
 
-from filelock import FileLock, Timeout
-
 from subprofile.errors import InputError, Problem
+from subprofile.folder_lock import hold_folder
 
 _PREFIX = ".subprofile-"
 
@@ -27,10 +26,10 @@ def file_digest(path: Path) -> str:
 class Ledger:
     """The files of ours in `folder`, by their names relative to it. Get one from `open_ledger`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, record: str) -> None:
         self.folder = folder
         self.drafts = folder / f"{_PREFIX}drafts"
-        self._record = folder / f"{_PREFIX}written"
+        self._record = folder / f"{_PREFIX}{record}"
         self._digests: dict[str, set[str]] = {}
         self._current: dict[str, str] = {}
         lines = self._record.read_bytes().splitlines() if self._record.is_file() else []
@@ -39,7 +38,7 @@ class Ledger:
                 name, digest = json.loads(line)
             except (ValueError, TypeError):
                 continue  # a kill can cut a line short
-            if (folder / name).resolve().is_relative_to(folder.resolve()):
+            if (folder / name).parent.resolve().is_relative_to(folder.resolve()):
                 self._digests.setdefault(name, set()).add(digest)
 
     def owns(self, name: str) -> bool:
@@ -110,21 +109,11 @@ class Ledger:
 @contextmanager
 def open_ledger(folder: Path) -> Iterator[Ledger]:
     """Make the folder if need be, and hold it against a second writer."""
-    lock = FileLock(folder / f"{_PREFIX}lock", timeout=0)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        cause, fix = "another command is writing to this folder", "Wait until it has finished."
-        raise InputError(Problem(cause, fix, file=str(folder))) from None
-    except OSError as error:
-        cause = f"cannot be used as a folder ({error.strerror})"
-        raise InputError(Problem(cause, "Choose another folder.", file=str(folder))) from None
-    ledger = Ledger(folder)
-    try:
-        ledger.drafts.mkdir(exist_ok=True)
-        yield ledger
-        ledger.compact()
-    finally:
-        rmtree(ledger.drafts, ignore_errors=True)
-        lock.release()
+    with hold_folder(folder):
+        ledger = Ledger(folder)
+        try:
+            ledger.drafts.mkdir(exist_ok=True)
+            yield ledger
+            ledger.compact()
+        finally:
+            rmtree(ledger.drafts, ignore_errors=True)

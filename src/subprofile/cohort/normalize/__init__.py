@@ -1,0 +1,1 @@
+"""From the scanner's files to scans in a template's space. Needs the `normalize` extra."""
