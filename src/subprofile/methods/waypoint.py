@@ -19,9 +19,9 @@ OWN, OTHER, OWN_INDEX, OTHER_INDEX = range(4)
 
 @compiled
 def _norm(values: np.ndarray) -> float:
-    total = 0.0
-    for value in values.ravel():
-        total += value * value
+    total, flat = 0.0, values.ravel()
+    for i in range(flat.size):
+        total += flat[i] * flat[i]
     return np.sqrt(total)
 
 
