@@ -1,0 +1,47 @@
+"""The two classifiers behind one call."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from subprofile.methods.gmlvq import GMLVQFit, fit_gmlvq
+from subprofile.methods.rule import LinearRule
+from subprofile.methods.svm import fit_svm
+from subprofile.study.settings import TrainingSettings
+
+CLASSIFIERS = ("gmlvq", "svm")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A feature set and a classifier with its settings."""
+
+    features: str
+    classifier: str
+    strength: float  # GMLVQ's step count or the SVM's C; less is simpler
+    components: int | None = None  # for each pattern; None is the protocol's rule
+
+    @classmethod
+    def default(cls, features: str, classifier: str, settings: TrainingSettings) -> Self:
+        strength = settings.gmlvq.steps if classifier == "gmlvq" else settings.svm.C
+        return cls(features, classifier, strength)
+
+    def parameters(self) -> dict[str, float]:
+        name = "steps" if self.classifier == "gmlvq" else "C"
+        return {name: self.strength} | ({"components": self.components} if self.components else {})
+
+
+def train(
+    choice: Choice,
+    x: np.ndarray,
+    codes: np.ndarray,
+    settings: TrainingSettings,
+    scale: np.ndarray | None = None,
+) -> tuple[LinearRule, GMLVQFit | None]:
+    """The decision rule, and for GMLVQ the whole model. `scale` fixes GMLVQ's feature scaling."""
+    if choice.classifier == "svm":
+        return fit_svm(x, codes, choice.strength, standard=settings.protocol == "held_out"), None
+    options = settings.gmlvq
+    fit = fit_gmlvq(x, codes, int(choice.strength), options.mode, options.mu, scale=scale)
+    return fit.rule(), fit

@@ -1,0 +1,187 @@
+"""Which experiments and patterns a cohort gets: those that are listed, or all that it allows."""
+
+from dataclasses import dataclass
+from itertools import combinations, permutations
+
+import pandas as pd
+
+from subprofile.errors import InputError, Problem
+from subprofile.names import slugs, suggestion
+from subprofile.study.data import COMBINED, People
+from subprofile.study.settings import Experiment, Pattern, StudySettings
+
+# Above this many centers, pairs of centers would be too many to read.
+MOST_CENTERS_IN_PAIRS = 4
+
+
+@dataclass(frozen=True)
+class Design:
+    experiments: dict[str, Experiment]
+    skipped: list[str]
+
+
+def design_experiments(people: People, settings: StudySettings) -> Design:
+    counts, fewest = people.counts(), settings.validation.min_group
+    skipped = []
+    if settings.experiments:
+        experiments, spelling = {}, _Spelling(counts, "experiments")
+        listed = {name: spelling.experiment(name, e) for name, e in settings.experiments.items()}
+        spelling.check()
+        for name, experiment in listed.items():
+            if reason := too_small(experiment, counts, fewest):
+                skipped.append(f"{name} is skipped: {reason}.")
+            else:
+                experiments[name] = experiment
+    else:
+        derived = _derive(counts, fewest)
+        experiments = {f"E{number}": each for number, each in enumerate(derived, 1)}
+        skipped = [
+            f"{label} at {center} is too small to test by itself ({size} people, under {fewest})."
+            for (center, label), size in counts.stack().items()
+            if 0 < size < fewest
+        ]
+    if settings.harmonization.leave_one_center_out:
+        asked = [set(e.classes) for e in experiments.values() if e.family == "transfer"]
+        extra = [
+            experiment
+            for experiment in _leave_one_out(counts, fewest)
+            if not settings.experiments
+            or (set(experiment.classes) in asked and experiment not in experiments.values())
+        ]
+        free = (f"L{n}" for n in range(1, 10**6) if f"L{n}" not in settings.experiments)
+        experiments |= dict(zip(free, extra, strict=False))
+    if not experiments:
+        raise InputError(
+            Problem(
+                " ".join(["No experiment can run on this cohort.", *skipped[:5]]),
+                f"An experiment needs two groups of at least {fewest} people "
+                "(validation.min_group). Check the diagnosis and center columns.",
+            )
+        )
+    return Design(experiments, skipped)
+
+
+def design_patterns(people: People, settings: StudySettings) -> dict[str, Pattern]:
+    counts, fewest = people.counts(), settings.validation.min_group
+    if not settings.patterns:
+        large = [label for label in counts if counts[label].sum() >= fewest]
+        diseases = [label for label in large if label != people.control]
+        if people.control not in large or not diseases:
+            return {"cohort": Pattern(disease="")}
+        names = [f"{name}rp" for name in slugs(diseases)]
+        return {name: Pattern(disease=label) for name, label in zip(names, diseases, strict=True)}
+    patterns, spelling = {}, _Spelling(counts, "patterns")
+    for name, pattern in settings.patterns.items():
+        disease, _ = spelling.diagnoses(name, [pattern.disease, people.control])
+        centers = spelling.centers(name, pattern.centers)
+        patterns[name] = pattern.model_copy(update={"disease": disease, "centers": centers})
+    spelling.check()
+    problems = []
+    for name, pattern in patterns.items():
+        sizes = counts.loc[pattern.centers or counts.index, [people.control, pattern.disease]].sum()
+        if name == COMBINED or pattern.disease == people.control:
+            cause = f"patterns.{name}: a pattern needs a name of its own and a disease"
+            problems.append(
+                Problem(cause, "Rename it, or name a diagnosis other than the controls.")
+            )
+        elif sizes.min() < fewest:
+            cause = f"patterns.{name}: its reference group has {sizes.min()} {sizes.idxmin()}"
+            problems.append(Problem(cause, f"Name centers with at least {fewest} in each group."))
+    if problems:
+        raise InputError(*problems)
+    return patterns
+
+
+def too_small(experiment: Experiment, counts: pd.DataFrame, fewest: int) -> str:
+    """Why the experiment cannot run, or an empty string."""
+    if experiment.family == "center":
+        groups = [([center], experiment.diagnosis) for center in experiment.classes]
+    else:
+        sides = [side for side in (experiment.centers, experiment.test) if side]
+        groups = [(side, label) for side in sides for label in experiment.classes]
+    for centers, label in groups:
+        if (size := counts.loc[centers, label].sum()) < fewest:
+            return f"{label} at {'+'.join(centers)} has {size} people, under {fewest}"
+    return ""
+
+
+def holding(counts: pd.DataFrame, labels: list[str], fewest: int) -> list[str]:
+    """The centers with at least `fewest` people of each of these diagnoses."""
+    return list(counts.index[(counts[labels] >= fewest).all(axis=1)])
+
+
+def _pairs(counts: pd.DataFrame, fewest: int) -> list[list[str]]:
+    large = [label for label in counts if counts[label].sum() >= fewest]
+    return [list(pair) for pair in combinations(large, 2)]
+
+
+def _derive(counts: pd.DataFrame, fewest: int) -> list[Experiment]:
+    few, found = len(counts) <= MOST_CENTERS_IN_PAIRS, []
+    for center, sizes in counts.iterrows():
+        labels = list(sizes.index[sizes >= fewest])
+        for classes in [*combinations(labels, 2), *([labels] if len(labels) > 2 else [])]:
+            found.append(Experiment(family="within", classes=list(classes), centers=[center]))
+    for label in counts:
+        centers = holding(counts, [label], fewest)
+        for classes in combinations(centers, 2) if few or len(centers) < 2 else [centers]:
+            found.append(Experiment(family="center", classes=list(classes), diagnosis=label))
+    for pair in _pairs(counts, fewest):
+        able, everywhere = holding(counts, pair, fewest), holding(counts, pair, 1)
+        if len(everywhere) < 2 and not able:
+            # Diagnosis all but follows center. The pooled result then shows that it does.
+            everywhere = list(counts.index[counts[pair].any(axis=1)])
+        pools = [list(two) for two in combinations(able, 2)] if few else []
+        pools += [everywhere] if len(everywhere) > 1 and everywhere not in pools else []
+        found += [Experiment(family="pooled", classes=pair, centers=pool) for pool in pools]
+    for pair in _pairs(counts, fewest):
+        able = holding(counts, pair, fewest)
+        for train, test in permutations(able, 2) if few or len(able) == 2 else []:
+            found.append(Experiment(family="transfer", classes=pair, centers=[train], test=[test]))
+    return [experiment for experiment in found if not too_small(experiment, counts, fewest)]
+
+
+def _leave_one_out(counts: pd.DataFrame, fewest: int) -> list[Experiment]:
+    found = []
+    for pair in _pairs(counts, fewest):
+        everywhere = holding(counts, pair, 1)
+        for test in holding(counts, pair, fewest) if len(everywhere) > 2 else []:
+            others = [center for center in everywhere if center != test]
+            found.append(Experiment(family="transfer", classes=pair, centers=others, test=[test]))
+    return [experiment for experiment in found if not too_small(experiment, counts, fewest)]
+
+
+class _Spelling:
+    """Names from the settings as the table spells them, with a problem for each unknown one."""
+
+    def __init__(self, counts: pd.DataFrame, section: str) -> None:
+        self.counts, self.section = counts, section
+        self.problems: dict[str, Problem] = {}
+
+    def _find(self, key: str, names: list[str], known: pd.Index, kind: str) -> list[str]:
+        spelled = {name.casefold(): name for name in known}
+        for name in names:
+            if name.casefold() not in spelled:
+                cause = f"{self.section}.{key}: the table has no {kind} {name!r}"
+                fix = f"{suggestion(name, known)} Or set {self.section} to auto."
+                self.problems.setdefault(name, Problem(cause, fix))
+        return [spelled.get(name.casefold(), name) for name in names]
+
+    def centers(self, key: str, names: list[str]) -> list[str]:
+        return self._find(key, names, self.counts.index, "center")
+
+    def diagnoses(self, key: str, names: list[str]) -> list[str]:
+        return self._find(key, names, self.counts.columns, "diagnosis")
+
+    def experiment(self, key: str, experiment: Experiment) -> Experiment:
+        classes = self.centers if experiment.family == "center" else self.diagnoses
+        return Experiment(
+            family=experiment.family,
+            classes=classes(key, experiment.classes),
+            centers=self.centers(key, experiment.centers),
+            test=self.centers(key, experiment.test),
+            diagnosis=experiment.diagnosis and self.diagnoses(key, [experiment.diagnosis])[0],
+        )
+
+    def check(self) -> None:
+        if self.problems:
+            raise InputError(*self.problems.values())

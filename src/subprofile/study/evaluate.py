@@ -1,0 +1,156 @@
+"""The one loop that trains on a split and predicts its test set."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from subprofile.methods.gmlvq import GMLVQFit
+from subprofile.methods.harmonize import HARMONIZERS
+from subprofile.methods.rule import LinearRule
+from subprofile.study.baselines import baselines
+from subprofile.study.classifiers import CLASSIFIERS, Choice, train
+from subprofile.study.features import FeatureMaker, Features
+from subprofile.study.metrics import Collector, HeldOut
+from subprofile.study.settings import Experiment
+from subprofile.study.splits import Split, splits, whole
+from subprofile.study.tuning import InnerValidation, tune
+
+# A center needs this many, so that one is left to calibrate when another is tested.
+FEWEST_CONTROLS = 2
+
+
+class Variant(NamedTuple):
+    """Which of an experiment's results."""
+
+    features: str
+    classifier: str
+    tuned: bool = False
+    harmonization: str = "none"
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """One classifier, trained on one split."""
+
+    split: Split
+    choice: Choice
+    features: Features
+    x: np.ndarray  # the features after any harmonization
+    rule: LinearRule
+    gmlvq: GMLVQFit | None
+    trials: list[dict[str, float]]
+
+
+@dataclass
+class Evaluation:
+    held_out: dict[Variant, HeldOut] = field(default_factory=dict)
+    models: dict[Variant, list[Trained]] = field(default_factory=dict)  # of the first repeat
+    notes: list[str] = field(default_factory=list)
+
+
+class Evaluator:
+    """Runs one experiment."""
+
+    def __init__(self, maker: FeatureMaker, experiment: Experiment) -> None:
+        self.maker, self.experiment = maker, experiment
+        self.people, self.settings = maker.data.people, maker.settings
+        self.labels = self.people.labels(experiment)
+        self.feature_sets = maker.data.feature_sets
+        self.classifiers = CLASSIFIERS if len(experiment.classes) == 2 else CLASSIFIERS[:1]
+        self.centers = sorted({*experiment.train_centers, *experiment.test_centers})
+        self.present = np.isin(self.people.center, self.centers)
+        self.controls = self.present & self.people.is_control
+
+    def train(self, split: Split, harmonization: str = "none") -> Iterator[tuple[Variant, Trained]]:
+        """Every feature set and classifier on one split; unharmonized, also tuned if asked."""
+        inner = None
+        if harmonization == "none" and self.experiment.family in self.settings.tuning.families:
+            inner = InnerValidation(self.maker, self.labels, split, self.settings.tuning.max_steps)
+        for name in self.feature_sets:
+            features = self.maker.features(name, split.hidden)
+            x, scale = self._harmonize(features.x, split, harmonization)
+            for classifier in self.classifiers:
+                choice = Choice.default(name, classifier, self.settings)
+                variant = Variant(name, classifier, False, harmonization)
+                yield variant, self._fit(split, choice, features, x, scale, [])
+                if inner:
+                    tuned = tune(inner, name, classifier)
+                    chosen = self.maker.features(name, split.hidden, tuned.choice.components)
+                    trained = self._fit(split, tuned.choice, chosen, chosen.x, None, tuned.trials)
+                    yield variant._replace(tuned=True), trained
+
+    def _fit(
+        self,
+        split: Split,
+        choice: Choice,
+        features: Features,
+        x: np.ndarray,
+        scale: np.ndarray | None,
+        trials: list[dict[str, float]],
+    ) -> Trained:
+        rule, gmlvq = train(choice, x[split.train], self.labels[split.train], self.settings, scale)
+        return Trained(split, choice, features, x, rule, gmlvq, trials)
+
+    def _harmonize(
+        self, x: np.ndarray, split: Split, method: str
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        if method == "none":
+            return x, None
+        controls = self.controls.copy()
+        controls[split.test] = False
+        harmonizer = HARMONIZERS[method](x[controls], self.people.center[controls])
+        x = x.copy()
+        x[self.present] = harmonizer.transform(x[self.present], self.people.center[self.present])
+        return x, harmonizer.scale
+
+    def _obstacle(self, method: str) -> str:
+        """Why a harmonizer cannot be used here, or an empty string."""
+        sizes = {
+            c: self.people.head_count(self.controls & (self.people.center == c))
+            for c in self.centers
+        }
+        lacking = [center for center, size in sizes.items() if size < FEWEST_CONTROLS]
+        # IRMA learns from any two centers, and applies to all.
+        if not lacking or (method == "irma" and len(sizes) - len(lacking) >= 2):
+            return ""
+        return f"{method} is skipped: {lacking[0]} has fewer than {FEWEST_CONTROLS} controls."
+
+    def run(self, *, with_baselines: bool = True) -> Evaluation:
+        evaluation, methods = Evaluation(), ["none"]
+        if self.experiment.family in self.settings.harmonization.families:
+            for method in dict.fromkeys(self.settings.harmonization.methods):
+                obstacle = self._obstacle(method)
+                (evaluation.notes if obstacle else methods).append(obstacle or method)
+        simple = baselines(self.maker, self.experiment) if with_baselines else {}
+        collectors: dict[Variant, Collector] = defaultdict(
+            lambda: Collector(self.people, self.labels)
+        )
+        for method in methods:
+            cross_fit = method != "none"
+            for split in splits(
+                self.people, self.experiment, self.labels, self.settings, cross_fit=cross_fit
+            ):
+                for variant, trained in self.train(split, method):
+                    support = trained.rule.support(trained.x[split.test])
+                    collectors[variant].add(split.repeat, split.fold, split.test, support)
+                    if split.repeat == 0:
+                        evaluation.models.setdefault(variant, []).append(trained)
+                for names, baseline in list(simple.items()) if method == "none" else []:
+                    if (guess := baseline(self.labels, split)) is None:
+                        del simple[names]
+                        collectors.pop(Variant(*names), None)
+                    else:
+                        collectors[Variant(*names)].add(split.repeat, split.fold, split.test, guess)
+        evaluation.held_out = {variant: each.finish() for variant, each in collectors.items()}
+        return evaluation
+
+    def showcase(self, evaluation: Evaluation) -> dict[Variant, Trained]:
+        """One model of each result to look at. After cross-validation, one fitted to everyone."""
+        if self.experiment.family == "transfer":
+            return {variant: models[0] for variant, models in evaluation.models.items()}
+        everyone = whole(np.flatnonzero(self.labels >= 0), self.people)
+        methods = dict.fromkeys(variant.harmonization for variant in evaluation.models)
+        return dict(pair for method in methods for pair in self.train(everyone, method))

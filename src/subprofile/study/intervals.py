@@ -1,0 +1,121 @@
+"""95% intervals over people. Repeats and folds add no people, so they narrow nothing.
+
+All are score intervals, like Wilson's: the true values that would not be rejected. They stay
+within 0 and 1, and keep their width when every person was classified rightly.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import brentq
+
+from subprofile.study.metrics import Contrast, HeldOut, beaten, concordance
+
+Z = 1.959964
+METRICS = ("sensitivity", "specificity", "balanced_accuracy", "auc")
+
+
+def _dependence(value: float, cross_validated: bool) -> float:
+    """How much cross-validation inflates a variance.
+
+    Two people each help to train the model that tests the other. Without a signal, that doubles
+    the variance; it matters ever less as the signal, rather than the sample, shapes the model.
+    """
+    return 1 + (4 * value * (1 - value)) ** 2 if cross_validated else 1.0
+
+
+def _score_interval(seen: float, variance: Callable[[float], float]) -> tuple[float, float]:
+    def excess(true: float) -> float:
+        return (seen - true) ** 2 - Z**2 * variance(true)
+
+    inner = min(max(seen, 1e-9), 1 - 1e-9)
+    low = brentq(excess, 0, inner) if seen > 1e-9 else 0.0
+    return low, brentq(excess, inner, 1) if seen < 1 - 1e-9 else 1.0
+
+
+def rate_interval(rate: float, people: float, cross_validated: bool) -> tuple[float, float]:
+    """Wilson's interval."""
+    return _score_interval(rate, lambda p: _dependence(p, cross_validated) * p * (1 - p) / people)
+
+
+def auc_interval(
+    auc: float, positives: float, negatives: float, cross_validated: bool, observed: float = 0.0
+) -> tuple[float, float]:
+    """Newcombe's (2006) interval, widened where the `observed` variance exceeds his formula's."""
+
+    def formula(a: float) -> float:
+        shared = ((positives + negatives) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a))
+        return a * (1 - a) * (1 + shared) / (positives * negatives)
+
+    # Near 0 and 1 the ratio of two tiny variances says nothing.
+    widening = max(1.0, observed / formula(min(max(auc, 0.05), 0.95)))
+    return _score_interval(auc, lambda a: widening * _dependence(a, cross_validated) * formula(a))
+
+
+def _delong_variance(contrast: Contrast, repeats: np.ndarray) -> float:
+    """The variance of an AUC when people are resampled, averaged over repeats."""
+    count, total = repeats[-1] + 1, 0.0
+    for side in (contrast.positive, ~contrast.positive):
+        shares = beaten(contrast.scores, side, repeats).reshape(count, -1) * count / (~side).sum()
+        total += shares.var(axis=1, ddof=1).mean() / shares.shape[1]
+    return total
+
+
+def summarize(held: HeldOut) -> dict[str, float]:
+    """`n`, and each metric with its `_low` and `_high`."""
+    people, crossed = len(held.truth), held.cross_validated
+    bounds: dict[str, list[tuple[float, float]]] = {metric: [] for metric in METRICS}
+    for i, contrast in enumerate(held.contrasts):
+        seen = {metric: values[i].mean() for metric, values in held.by_contrast.items()}
+        positives = int(contrast.positive[:people].sum())
+        negatives, observed = people - positives, _delong_variance(contrast, held.repeats)
+        bounds["sensitivity"].append(rate_interval(seen["sensitivity"], positives, crossed))
+        bounds["specificity"].append(rate_interval(seen["specificity"], negatives, crossed))
+        bounds["auc"].append(auc_interval(seen["auc"], positives, negatives, crossed, observed))
+    # The classes' intervals combine as independent errors do (Zou and Donner 2008).
+    recalls, sizes = held.recalls.mean(axis=1), np.bincount(held.truth)
+    each = np.array([rate_interval(*pair, crossed) for pair in zip(recalls, sizes, strict=True)])
+    below, above = np.linalg.norm(each - recalls[:, None], axis=0) / len(recalls)
+    bounds["balanced_accuracy"].append((recalls.mean() - below, recalls.mean() + above))
+
+    summary: dict[str, float] = {"n": people}
+    for metric in METRICS:
+        low, high = np.mean(bounds[metric], axis=0).tolist()
+        value = float(held.by_fold(metric).mean())
+        summary |= {metric: value, f"{metric}_low": low, f"{metric}_high": high}
+    return summary
+
+
+def by_center(held: HeldOut, centers: np.ndarray) -> list[dict[str, object]]:
+    """A pooled result at each center, and last (center None) within centers overall.
+
+    Only people of one center and one fold are compared, so center cannot explain these AUCs.
+    """
+    contrast, people = held.contrasts[0], len(held.truth)
+    names, site = np.unique(centers, return_inverse=True)
+    sites = np.tile(site, len(held.folds))
+    right, pairs = concordance(contrast.scores, contrast.positive, held.groups * len(names) + sites)
+    right, pairs = (
+        np.bincount(np.arange(len(v)) % len(names), v, len(names)) for v in (right, pairs)
+    )
+    positives = np.bincount(site, contrast.positive[:people])
+    negatives = np.bincount(site) - positives
+
+    def auc(chosen: np.ndarray) -> dict[str, float]:
+        if not (total := pairs[chosen].sum()):
+            return {}
+        # Each center's variance counts by its share of the pairs.
+        shares = (pairs[chosen] / total) ** 2
+        sizes = [1 / (shares / size[chosen]).sum() for size in (positives, negatives)]
+        value = right[chosen].sum() / total
+        low, high = auc_interval(value, sizes[0], sizes[1], held.cross_validated)
+        return {"auc": value, "auc_low": low, "auc_high": high}
+
+    rows: list[dict[str, object]] = []
+    for code, name in enumerate(names):
+        row = {"center": str(name), "n": int(positives[code] + negatives[code])}
+        for metric, kind in (("sensitivity", True), ("specificity", False)):
+            if (among := (sites == code) & (contrast.positive == kind)).any():
+                row[metric] = float((contrast.called[among] == kind).mean())
+        rows.append(row | auc(np.array([code])))
+    return [*rows, {"center": None, "n": people, **auc(np.flatnonzero(pairs))}]
