@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import islice
 
-from charset_normalizer import from_bytes
-
 from subprofile.cohort.sheet_cells import (
     HEADER_ROWS,
     MAX_CELLS,
@@ -21,6 +19,7 @@ from subprofile.cohort.sheet_cells import (
 )
 from subprofile.cohort.spreadsheet import unescape
 from subprofile.errors import InputError, Problem
+from subprofile.text import decode
 
 # With more candidates, one accented letter in a short file is read in some other alphabet.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -35,8 +34,7 @@ _MAX_LINES = 11 * MAX_ROWS
 def read_text(data: bytes, is_heading: Callable[[str], bool]) -> Sheet:
     """Split a CSV-like file, whatever its encoding, separator and line ends."""
     # The default threshold rejects tables for having more symbols than prose has.
-    decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    if (text := decode(data)) is None:
         raise InputError(Problem("this is not a table", "Save it as CSV (UTF-8) or XLSX."))
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     check_limit(text.count("\n"), _MAX_LINES, "lines")

@@ -1,0 +1,115 @@
+# The study's settings. docs/settings.md describes every key.
+
+cohort:
+  folder: demo  # `demo` is simulated on the spot; `data` is for your own scans
+  table: participants.csv
+
+demo:
+  seed: 0
+  size: 304
+  voxel_size: 2
+  disease_effect: 1
+  center_effect: 1
+
+table:
+  control: HC
+
+volumes:
+  frames: refuse
+
+normalize:
+  enabled: false
+  template: null
+  fwhm: 8
+
+protocol: held_out  # or published
+seed: 0
+
+# Each pattern's reference group: the controls and the patients at these centers. Or `auto`.
+patterns:
+  pdrp: {disease: PD, centers: [UMCG]}
+  adrp: {disease: AD, centers: [UMCG]}
+
+mask:
+  file: null
+  threshold: 0.35
+
+components:
+  variance: 0.8
+  max: 30
+
+gmlvq:
+  steps: 60
+  mode: null_space
+  mu: 0
+
+svm:
+  C: 1
+
+validation:
+  folds: 10
+  repeats: 10
+  min_group: 5
+
+tuning:
+  families: [transfer]
+  trials: 20
+  folds: 5
+  max_steps: 100
+
+harmonization:
+  methods: [controls, combat, irma]
+  families: [transfer]
+  folds: 5
+  leave_one_center_out: true
+
+statistics:
+  permutations: 0
+
+maps:
+  families: [within, pooled]
+  bootstraps: 200
+  atlas: null
+  atlas_labels: null
+
+compute:
+  workers: 0  # one for each core
+  scheduler: null
+
+tracking:
+  experiment: subprofile
+
+# The last class is the positive one. `experiments: auto` derives the list from the table.
+experiments:
+  E1: {family: within, classes: [HC, PD], centers: [UGOSM]}
+  E2: {family: within, classes: [HC, AD], centers: [UGOSM]}
+  E3: {family: within, classes: [PD, AD], centers: [UGOSM]}
+  E4: {family: within, classes: [HC, PD], centers: [UMCG]}
+  E5: {family: within, classes: [HC, AD], centers: [UMCG]}
+  E6: {family: within, classes: [PD, AD], centers: [UMCG]}
+  E7: {family: within, classes: [HC, PD], centers: [CUN]}
+  E8: {family: within, classes: [HC, PD, AD], centers: [UGOSM]}
+  E9: {family: within, classes: [HC, PD, AD], centers: [UMCG]}
+  E10: {family: center, classes: [CUN, UGOSM], diagnosis: PD}
+  E11: {family: center, classes: [CUN, UMCG], diagnosis: PD}
+  E12: {family: center, classes: [UMCG, UGOSM], diagnosis: PD}
+  E13: {family: center, classes: [UMCG, UGOSM], diagnosis: AD}
+  E14: {family: center, classes: [CUN, UMCG], diagnosis: HC}
+  E15: {family: center, classes: [CUN, UGOSM], diagnosis: HC}
+  E16: {family: center, classes: [UMCG, UGOSM], diagnosis: HC}
+  E17: {family: pooled, classes: [HC, PD], centers: [CUN, UGOSM]}
+  E18: {family: pooled, classes: [HC, PD], centers: [CUN, UMCG]}
+  E19: {family: pooled, classes: [HC, PD], centers: [UMCG, UGOSM]}
+  E20: {family: pooled, classes: [HC, AD], centers: [UMCG, UGOSM]}
+  E21: {family: pooled, classes: [PD, AD], centers: [UMCG, UGOSM]}
+  E22: {family: pooled, classes: [HC, PD], centers: [CUN, UGOSM, UMCG]}
+  E23: {family: transfer, classes: [HC, PD], centers: [CUN], test: [UGOSM]}
+  E24: {family: transfer, classes: [HC, PD], centers: [UGOSM], test: [CUN]}
+  E25: {family: transfer, classes: [HC, PD], centers: [CUN], test: [UMCG]}
+  E26: {family: transfer, classes: [HC, PD], centers: [UMCG], test: [CUN]}
+  E27: {family: transfer, classes: [HC, PD], centers: [UGOSM], test: [UMCG]}
+  E28: {family: transfer, classes: [HC, PD], centers: [UMCG], test: [UGOSM]}
+  E29: {family: transfer, classes: [HC, AD], centers: [UGOSM], test: [UMCG]}
+  E30: {family: transfer, classes: [HC, AD], centers: [UMCG], test: [UGOSM]}
+  E31: {family: transfer, classes: [PD, AD], centers: [UGOSM], test: [UMCG]}
+  E32: {family: transfer, classes: [PD, AD], centers: [UMCG], test: [UGOSM]}
