@@ -107,10 +107,13 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(folder: Path) -> Iterator[Ledger]:
-    """Make the folder if need be, and hold it against a second writer."""
+def open_ledger(folder: Path, record: str = "written") -> Iterator[Ledger]:
+    """Make the folder if need be, and hold it against a second writer.
+
+    Commands that must not replace each other's files each name a `record` of their own.
+    """
     with hold_folder(folder):
-        ledger = Ledger(folder)
+        ledger = Ledger(folder, record)
         try:
             ledger.drafts.mkdir(exist_ok=True)
             yield ledger

@@ -1,0 +1,57 @@
+"""The command line: parse, call, print. A command imports what it needs only when it runs."""
+
+import os
+import sys
+
+import typer
+
+from subprofile.cli import cohort, study, tracking
+from subprofile.errors import InputError
+from subprofile.offline import prepare_environment
+from subprofile.progress import say
+
+app = typer.Typer(
+    help="Tell diagnoses apart from brain FDG-PET scans, and test that across hospitals.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # A decorated traceback would print local variables, which hold patients' data.
+    pretty_exceptions_enable=False,
+)
+for commands in (study.app, cohort.app, tracking.app):
+    app.add_typer(commands)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("subprofile"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    prepare_environment()
+
+
+def main() -> None:
+    try:
+        app(prog_name="subprofile")
+    except InputError as error:
+        count = len(error.problems)
+        say(f"\n{count} problems:" if count > 1 else "\nProblem:")
+        say(error)
+        sys.exit(2)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        say(
+            f"\nStopped: {os.strerror(error.errno)}{f' ({error.filename})' if error.filename else ''}."
+        )
+        say("Earlier results are whole. Mend this, and run the command again.")
+        sys.exit(1)

@@ -1,0 +1,57 @@
+"""Commands that run a study or rebuild its report."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from subprofile.cli.options import RESULTS, Overrides, Params, Results, Table, settings_from
+from subprofile.progress import say
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    table: Table,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    params: Params = None,
+    overrides: Overrides = None,
+) -> None:
+    """Run the whole study, with no git or DVC."""
+    settings = settings_from(params, overrides)
+    from subprofile.pipeline.run import run_study
+
+    run_study(table, out, settings)
+    say(f"\nRead {out / 'report.html'}; every figure is in {out / 'metrics.csv'}.")
+    say(f"Compare runs with: subprofile ui {shlex.quote(str(out))}")
+
+
+@app.command()
+def report(folder: Results = RESULTS) -> None:
+    """Rebuild the report and tables from saved results."""
+    from subprofile.pipeline.run import rebuild_report
+
+    rebuild_report(folder)
+    say(f"\nRead {folder / 'report.html'}.")
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+) -> None:
+    """Start a study of your own under git and DVC."""
+    from subprofile.pipeline.scaffold import start_study
+
+    start_study(folder)
+    say(f"Next: cd {shlex.quote(str(folder))} && dvc repro")
+    say("That studies a simulated cohort. README.md there says how to switch to your scans.")
+
+
+@app.command(hidden=True)
+def stage(name: str) -> None:
+    """Run one stage of dvc.yaml."""
+    from subprofile.pipeline.stages import run_stage
+
+    run_stage(name)

@@ -1,0 +1,34 @@
+"""Handing this process over to MLflow's own command line."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from subprofile.errors import InputError, Problem
+from subprofile.pipeline.store import Store
+from subprofile.progress import say
+
+
+def become_mlflow(arguments: list[str]) -> NoReturn:
+    # MLflow starts `dvc`, `uvicorn` and `subprofile` by name.
+    os.environ["PATH"] = os.pathsep.join(
+        [str(Path(sys.executable).parent), os.environ.get("PATH", "")]
+    )
+    # Its job runner takes two gigabytes, and serves only language-model features.
+    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+    os.execv(sys.executable, [sys.executable, "-m", "mlflow", *arguments])
+
+
+def open_ui(results: Path, port: int) -> None:
+    store = Store.of(Path() if Path("mlflow.db").is_file() and not results.exists() else results)
+    if store.uri.startswith("http"):
+        say("The runs are on the server that MLFLOW_TRACKING_URI names. Open that address instead.")
+        return
+    if store.database and not store.database.is_file():
+        fix = "Name the folder of a finished study. `subprofile publish` restores a deleted store."
+        raise InputError(Problem("there is no MLflow store here", fix, file=str(store.database)))
+    store.follow_move()
+    os.environ["MLFLOW_BACKEND_STORE_URI"] = store.uri
+    say(f"The MLflow UI starts at http://127.0.0.1:{port}. Stop it with Ctrl+C.")
+    become_mlflow(["ui", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"])

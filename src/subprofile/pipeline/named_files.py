@@ -1,0 +1,29 @@
+"""The files that settings name (masks, an atlas, patterns), tried before any training."""
+
+from subprofile.cohort.atlas import read_region_names
+from subprofile.cohort.grid import Grid
+from subprofile.cohort.volumes import read_map, read_mask
+from subprofile.errors import InputError, Problem
+from subprofile.settings import Settings
+
+
+def check_named_files(settings: Settings, grid: Grid | None, *, has_scans: bool) -> list[Problem]:
+    """Without a `grid`, only whether they exist can be told."""
+    problems = []
+    for key, path in settings.files().items():
+        try:
+            if not has_scans:
+                problems.append(Problem(f"{key} is set, but the table has no scans", "Remove it."))
+            elif not path.is_file():
+                problems.append(
+                    Problem(f"{key} names no file", "Correct the path.", file=str(path))
+                )
+            elif key == "maps.atlas_labels":
+                read_region_names(path)
+            elif grid and key.startswith("maps."):
+                read_map(path, grid, settings.volumes, labels=key == "maps.atlas")
+            elif grid:
+                read_mask(path, grid, settings.volumes)
+        except InputError as error:
+            problems += error.problems
+    return problems

@@ -1,0 +1,38 @@
+"""What can come before a study: simulating a cohort, or normalizing one."""
+
+from pathlib import Path
+
+from subprofile.errors import Problem
+from subprofile.pipeline.compute import workers
+from subprofile.progress import progress, say
+from subprofile.settings import Settings
+
+
+def simulate_cohort(folder: Path, settings: Settings) -> Path:
+    from subprofile.cohort.simulate import people, simulate
+
+    with workers(settings.compute), progress("Simulating", len(people(settings.demo))) as advance:
+        return simulate(folder, settings.demo, advance)
+
+
+def normalize_cohort(table: Path, template: Path, out: Path, settings: Settings) -> list[Problem]:
+    """Returns the scans that failed. They are excluded in the new table."""
+    from subprofile.cohort.normalize.batch import normalize_table
+    from subprofile.cohort.table import read_table
+    from subprofile.report.registration import write_registration_page
+
+    rows = len(read_table(table, settings.table, folders=True).rows)
+    with workers(settings.compute):
+        with progress("Normalizing", rows) as advance:
+            outcome = normalize_table(
+                table, template, out, settings.normalize, settings.table, settings.volumes, advance
+            )
+        with progress("Drawing overlays", rows) as advance:
+            page = write_registration_page(out, advance)
+    for line in [*outcome.notes, *outcome.doubts]:
+        say(line)
+    say(
+        f"Scans done now: {outcome.computed}; kept from before: {outcome.reused}; failed: {len(outcome.failures)}"
+    )
+    say(f"Check the registrations in {page}. The new table is {outcome.table}.")
+    return outcome.failures

@@ -1,0 +1,110 @@
+"""The `report` stage: tables and the study page, from saved results alone."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from subprofile.cohort.spreadsheet import write_csv
+from subprofile.pipeline.compute import workers
+from subprofile.pipeline.saved import load_people
+from subprofile.pipeline.workspace import Workspace, read_json, write_json
+from subprofile.progress import progress, say
+from subprofile.report.page import write_report
+from subprofile.report.study import Study
+from subprofile.settings import ComputeSettings, Settings
+from subprofile.study.classifiers import CLASSIFIERS
+from subprofile.study.outcome import IDENTITY
+from subprofile.study.settings import FAMILIES, TrainingSettings
+
+_HEADLINE = ["auc", "balanced_accuracy"]
+
+
+def load_study(workspace: Workspace) -> Study:
+    trained = {family: read_json(workspace.work(family) / "results.json") for family in FAMILIES}
+    design = read_json(workspace.work("plan") / "design.json")
+    results, tests, notes = (
+        [item for family in trained.values() for item in family[key]]
+        for key in ("results", "comparisons", "notes")
+    )
+    position = {name: number for number, name in enumerate(design["order"])}
+    places = [workspace.work(f) / "places.parquet" for f in FAMILIES if trained[f]["results"]]
+    card = workspace.results("model") / "model" / "card.json"
+    return Study(
+        people=load_people(workspace.work("ingest")),
+        cohort=read_json(workspace.work("ingest") / "cohort.json"),
+        masks=read_json(workspace.work("masks") / "masks.json"),
+        skipped=design["skipped"] + notes,
+        settings={family: TrainingSettings(**each["settings"]) for family, each in trained.items()},
+        versions=trained["within"]["versions"],
+        results=sorted(results, key=lambda result: position[result["row"]["experiment"]]),
+        tests=tests,
+        identification=trained["transfer"]["center_identification"],
+        places=pd.concat(map(pd.read_parquet, places)),
+        maps=read_json(workspace.work("maps") / "maps.json"),
+        maps_folder=workspace.results("maps") / "maps",
+        card=read_json(card) if card.is_file() else None,
+    )
+
+
+def report(workspace: Workspace, settings: Settings) -> None:
+    study = load_study(workspace)
+    workspace.start("report")
+    folder = workspace.results("report")
+    with workers(ComputeSettings(workers=settings.compute.workers)), progress("Writing the report"):
+        _write_tables(study, folder)
+        _write_dvc_views(study, folder)
+        write_report(study, folder)
+    means = {metric: (metric, "mean") for metric in _HEADLINE}
+    overview = (
+        _leading(study)
+        .groupby(["family", "classifier"], sort=False)
+        .agg(experiments=("n", "size"), **means)
+    )
+    kind = "SIMULATED data" if study.cohort["simulated"] else "your data"
+    say(f"\nMeans over experiments on {kind}, with all features, untuned and unharmonized:")
+    say(overview.reset_index().round(3).to_string(index=False))
+
+
+def _leading(study: Study) -> pd.DataFrame:
+    """The plain results of the feature set that joins all others."""
+    table = study.metrics
+    table = table[
+        table["classifier"].isin(CLASSIFIERS) & ~table["tuned"] & (table["harmonization"] == "none")
+    ]
+    return table[table["features"] == table["features"].iloc[-1]]
+
+
+def _write_tables(study: Study, folder: Path) -> None:
+    tables = {
+        "metrics": study.metrics,
+        "tables/comparisons": study.comparisons,
+        "tables/centers": study.details("centers"),
+        "tables/tuning_trials": study.details("trials"),
+        "tables/controls_curve": study.details("controls_curve"),
+        "tables/center_identification": pd.DataFrame(study.identification),
+        "tables/roc": study.roc(),
+        "tables/confusion": study.confusion(),
+    }
+    (folder / "tables").mkdir()
+    for name, table in tables.items():
+        if len(table):
+            write_csv(table.assign(simulated=study.cohort["simulated"]), folder / f"{name}.csv")
+
+
+def _write_dvc_views(study: Study, folder: Path) -> None:
+    """The few figures that `dvc metrics show` and `dvc plots show` have room for."""
+    lead, simulated = _leading(study), study.cohort["simulated"]
+    summary: dict[str, Any] = {"simulated": simulated}
+    for (family, classifier), rows in lead.groupby(["family", "classifier"], sort=False):
+        summary.setdefault(family, {})[classifier] = rows[_HEADLINE].mean().round(4).to_dict()
+    write_json(folder / "summary.json", summary)
+    curves = study.roc().merge(lead[[*IDENTITY, "family"]])
+    roc = curves.groupby(["family", "classifier", "false_positive_rate"], sort=False)["sensitivity"]
+    views = {
+        "auc": lead[["experiment", "family", "classifier", *_HEADLINE]],
+        "roc": roc.mean().reset_index(),
+    }
+    (folder / "plots").mkdir()
+    for name, table in views.items():
+        write_csv(table.round(4).assign(simulated=simulated), folder / "plots" / f"{name}.csv")

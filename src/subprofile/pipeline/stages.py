@@ -1,0 +1,148 @@
+"""The stages of `dvc.yaml`, one per process. Each imports only what it uses."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from subprofile.errors import InputError, Problem
+from subprofile.names import suggestion
+from subprofile.pipeline.track import TRACKED, Tracker, track
+from subprofile.pipeline.workspace import Workspace, open_workspace
+from subprofile.progress import say
+from subprofile.settings import Settings
+from subprofile.settings_file import load_settings
+from subprofile.study.settings import FAMILIES
+
+if TYPE_CHECKING:
+    from subprofile.cohort.table import Table
+
+DEMO, NORMALIZED, RESULTS = Path("demo"), Path("normalized"), Path("results")
+STAGES = (
+    "demo",
+    "normalize",
+    "ingest",
+    "plan",
+    "masks",
+    "scores",
+    *FAMILIES,
+    "maps",
+    "model",
+    "report",
+    "track",
+)
+
+
+def run_stage(name: str) -> None:
+    if name not in STAGES:
+        raise InputError(Problem(f"{name} is not a stage", suggestion(name, STAGES)))
+    settings = load_settings(Path("params.yaml"))
+    if name == "demo":
+        return _demo(settings)
+    if name == "normalize":
+        return _normalize(settings)
+    with open_workspace(RESULTS, managed=True) as workspace:
+        _run(name, workspace, settings)
+        workspace.commit()
+        if name in TRACKED:
+            tracker = Tracker(workspace, settings)
+            tracker.publish([name])
+            tracker.finish(complete=False)
+    return None
+
+
+def _run(name: str, workspace: Workspace, settings: Settings) -> None:
+    match name:
+        case "ingest":
+            from subprofile.pipeline.ingest import ingest
+
+            ingest(workspace, settings, _table(settings))
+        case "plan":
+            from subprofile.pipeline.plan import plan
+
+            plan(workspace, settings)
+        case "masks" | "scores":
+            from subprofile.pipeline.extract import masks, scores
+
+            _require_tracked(settings, list(settings.files().values()))
+            (masks if name == "masks" else scores)(workspace, settings)
+        case "within" | "center" | "pooled" | "transfer":
+            from subprofile.pipeline.train import train
+
+            train(workspace, settings, name)
+        case "maps":
+            from subprofile.pipeline.maps import maps
+
+            _require_tracked(settings, list(settings.files().values()))
+            maps(workspace, settings)
+        case "report":
+            from subprofile.pipeline.report import report
+
+            report(workspace, settings)
+        case "track":
+            track(workspace, settings)
+            say("Read results/report.html, or compare runs with: subprofile ui")
+
+
+def _demo(settings: Settings) -> None:
+    if Path(settings.cohort.folder) == DEMO:
+        from subprofile.pipeline.prepare import simulate_cohort
+
+        simulate_cohort(DEMO, settings)
+    else:
+        _switched_off(DEMO, "cohort.folder is not demo")
+
+
+def _normalize(settings: Settings) -> None:
+    if not settings.normalize.enabled:
+        return _switched_off(NORMALIZED, "normalize.enabled is false")
+    from subprofile.cohort.table import read_table
+    from subprofile.pipeline.prepare import normalize_cohort
+
+    if (template := settings.normalize.template) is None:
+        raise InputError(Problem("normalize.template is not set", "Name an FDG-PET template file."))
+    table = Path(settings.cohort.folder, settings.cohort.table)
+    scans = read_table(table, settings.table, folders=True).rows["scan"]
+    _require_tracked(settings, [template, *(Path(scan) for scan in scans if scan)])
+    for failure in normalize_cohort(table, template, NORMALIZED, settings):
+        say(f"Failed, and excluded from the study: {failure}")
+    return None
+
+
+def _switched_off(folder: Path, reason: str) -> None:
+    """DVC has no optional stages, and wants every output to exist."""
+    folder.mkdir(exist_ok=True)
+    (folder / "unused.txt").write_text(f"This folder is not used while {reason}.\n")
+
+
+def _table(settings: Settings) -> "Table":
+    from subprofile.cohort.table import read_table
+    from subprofile.cohort.table_settings import TableSettings
+
+    folder = Path(settings.cohort.folder)
+    pointer = folder.with_name(f"{folder.name}.dvc")
+    if folder != DEMO and not (pointer.is_file() and "md5" in pointer.read_text()):
+        say(f"{folder}/ is not versioned, so `dvc push` will not share it. Run: dvc add {folder}")
+    if settings.normalize.enabled:
+        return read_table(
+            NORMALIZED / "participants.csv", TableSettings(control=settings.table.control)
+        )
+    table = read_table(folder / settings.cohort.table, settings.table)
+    _require_tracked(
+        settings,
+        [folder / settings.cohort.table, *(Path(scan) for scan in table.rows["scan"] if scan)],
+    )
+    return table
+
+
+def _require_tracked(settings: Settings, files: list[Path]) -> None:
+    """DVC watches only the cohort's folder. A change elsewhere would leave stale results standing."""
+    folder = Path(settings.cohort.folder)
+    roots = folder.absolute(), folder.resolve()
+    inside = [
+        any(Path(os.path.normpath(file.absolute())).is_relative_to(root) for root in roots)
+        for file in files
+    ]
+    if outside := [file for file, watched in zip(files, inside, strict=True) if not watched]:
+        cause = f"lies outside {folder}/, where DVC would not see it change (files outside: {len(outside)})"
+        fix = f"Put such files in {folder}/, or use `subprofile run`."
+        raise InputError(Problem(cause, fix, file=str(outside[0])))

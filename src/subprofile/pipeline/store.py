@@ -1,0 +1,109 @@
+"""Where MLflow keeps a study's runs, and opening that store. MLflow is imported only when needed."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+from urllib.parse import unquote
+from urllib.request import url2pathname
+
+from filelock import FileLock
+
+from subprofile.names import slugs
+from subprofile.offline import prepare_environment
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_SQLITE, _OURS = "sqlite:///", "subprofile.artifacts_beside_database"
+# Makes the UI open on the table of runs rather than on its pages for language models.
+_KIND = {"mlflow.experimentKind": "custom_model_development"}
+_PATH_COLUMNS = {
+    "experiments": ["artifact_location"],
+    "runs": ["artifact_uri"],
+    "logged_models": ["artifact_location"],
+    "model_versions": ["source", "storage_location"],
+}
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+
+    @classmethod
+    def of(cls, results: Path) -> Self:
+        """`MLFLOW_TRACKING_URI`; else at the root of a DVC study; else in the results folder."""
+        if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+            return cls(uri)
+        folder = results.resolve()
+        if folder.name == "results" and (folder.parent / "dvc.yaml").is_file():
+            # `dvc exp run --temp` works in a copy that it then deletes.
+            in_copy = "DVC_ROOT" in os.environ and ".dvc" in folder.parts
+            folder = Path(os.environ["DVC_ROOT"]) if in_copy else folder.parent
+        path = (folder / "mlflow.db").as_posix()
+        return cls(_SQLITE + path.replace("%", "%25").replace("?", "%3F"))
+
+    @property
+    def database(self) -> Path | None:
+        """The file of a local store."""
+        if not self.uri.startswith(_SQLITE):
+            return None
+        return Path(unquote(self.uri.removeprefix(_SQLITE).partition("?")[0])).resolve()
+
+    @property
+    def artifacts(self) -> Path | None:
+        return self.database and self.database.with_name("mlruns")
+
+    @contextmanager
+    def open(self) -> Iterator["MlflowClient"]:
+        """A client. A local store gets one writer at a time, and is mended if it was moved."""
+        prepare_environment()
+        from mlflow import MlflowClient
+
+        if self.artifacts is None:
+            yield MlflowClient(self.uri, self.uri)
+            return
+        self.artifacts.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.artifacts / ".lock"):
+            self.follow_move()
+            yield MlflowClient(self.uri, self.uri)
+
+    def experiment(self, client: "MlflowClient", name: str) -> str:
+        """The id of an MLflow experiment, made or restored if need be."""
+        if found := client.get_experiment_by_name(name):
+            if found.lifecycle_stage == "deleted":
+                client.restore_experiment(found.experiment_id)
+            return found.experiment_id
+        if self.artifacts is None:
+            return client.create_experiment(name, tags=_KIND)
+        location = (self.artifacts / slugs([name])[0]).as_uri()
+        return client.create_experiment(name, location, _KIND | {_OURS: "true"})
+
+    def follow_move(self) -> None:
+        """MLflow stores absolute paths. After a move, point them at the folder beside the database."""
+        if not (self.database and self.artifacts and self.database.is_file()):
+            return
+        with closing(sqlite3.connect(self.database, timeout=60)) as database, database:
+            tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+            if not tables >= {*_PATH_COLUMNS, "experiment_tags"}:
+                return
+            query = "SELECT artifact_location FROM experiments JOIN experiment_tags USING (experiment_id) WHERE key = ?"
+            before = {uri.rpartition("/")[0] for (uri,) in database.execute(query, [_OURS])}
+            for old in before - {self.artifacts.as_uri()}:
+                # MLflow writes some locations as plain paths.
+                plain = url2pathname(old.removeprefix("file://"))
+                for start, new in ((old, self.artifacts.as_uri()), (plain, str(self.artifacts))):
+                    _replace_prefix(database, start, new)
+
+
+def _replace_prefix(database: sqlite3.Connection, old: str, new: str) -> None:
+    for table, columns in _PATH_COLUMNS.items():
+        for column in columns:
+            database.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                f"WHERE substr({column}, 1, length(:old) + 1) = :old || '/'",
+                {"old": old, "new": new},
+            )

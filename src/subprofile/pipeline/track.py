@@ -1,0 +1,80 @@
+"""The `track` stage: make sure that every saved result is in MLflow. A failure here loses nothing."""
+
+import hashlib
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from subprofile.pipeline.store import Store
+from subprofile.pipeline.tracking import family_entries, publish
+from subprofile.pipeline.workspace import Workspace, open_workspace
+from subprofile.progress import say
+from subprofile.settings import Settings
+from subprofile.study.settings import FAMILIES
+
+TRACKED = FAMILIES
+
+
+class Tracker:
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        self.workspace, self.prefix = workspace, settings.tracking.experiment
+        self.store = Store.of(workspace.root)
+        self.added = 0
+        self.failure: str | None = None
+
+    def publish(self, stages: Iterable[str]) -> None:
+        try:
+            for stage in stages if self.failure is None else ():
+                entries = family_entries(self.workspace.work(stage))
+                self.added += publish(self.store, f"{self.prefix}/{stage}", entries)
+        except Exception as error:  # each kind of store and driver has exceptions of its own
+            # The address is left out of the message, since it may hold a password.
+            self.failure = (
+                str(error).replace(self.store.uri, "MLFLOW_TRACKING_URI").partition("\n")[0][:200]
+            )
+
+    def _state(self) -> str:
+        """Changes with the results, and with a local store's place or content."""
+        assert self.store.database is not None
+        stat = self.store.database.stat()
+        digest = hashlib.sha256(
+            repr([self.store, self.prefix, stat.st_size, stat.st_mtime_ns]).encode()
+        )
+        for stage in TRACKED:
+            digest.update((self.workspace.work(stage) / "results.json").read_bytes())
+        return digest.hexdigest()
+
+    @property
+    def _receipt(self) -> Path | None:
+        database, artifacts = self.store.database, self.store.artifacts
+        return artifacts / ".published" if artifacts and database and database.is_file() else None
+
+    def is_current(self) -> bool:
+        """Whether a local store is known to hold everything, which spares importing MLflow."""
+        receipt = self._receipt
+        return receipt is not None and receipt.is_file() and receipt.read_text() == self._state()
+
+    def finish(self, *, complete: bool) -> bool:
+        """Say how it went. `complete` means that every stage was published."""
+        if self.failure is not None:
+            later = f"subprofile publish {shlex.quote(str(self.workspace.root))}"
+            say(f"The results are saved, but MLflow could not be written to: {self.failure}")
+            say(f"Publish them later with: {later}")
+            return False
+        if complete and self._receipt:
+            self._receipt.write_text(self._state())
+        say(f"MLflow: {self.added} runs added")
+        return True
+
+
+def track(workspace: Workspace, settings: Settings) -> bool:
+    tracker = Tracker(workspace, settings)
+    if not tracker.is_current():
+        tracker.publish(TRACKED)
+    return tracker.finish(complete=True)
+
+
+def publish_folder(folder: Path, settings: Settings) -> bool:
+    Workspace(folder).require(*TRACKED)
+    with open_workspace(folder, managed=True) as workspace:
+        return track(workspace, settings)
