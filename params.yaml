@@ -13,8 +13,16 @@ demo:
 
 table:
   control: HC
+  columns: {}
+  features: null
+  scan_pattern: null
+  decimal: null
+  sheet: null
 
 volumes:
+  orientation: refuse
+  corner: null
+  trust: refuse
   frames: refuse
 
 normalize:
@@ -71,6 +79,7 @@ maps:
   bootstraps: 200
   atlas: null
   atlas_labels: null
+  own_patterns: {}
 
 compute:
   workers: 0  # one for each core

@@ -50,8 +50,7 @@ def main() -> None:
     except OSError as error:
         if error.errno is None:
             raise
-        say(
-            f"\nStopped: {os.strerror(error.errno)}{f' ({error.filename})' if error.filename else ''}."
-        )
+        where = f" ({error.filename})" if error.filename else ""
+        say(f"\nStopped: {os.strerror(error.errno)}{where}.")
         say("Earlier results are whole. Mend this, and run the command again.")
         sys.exit(1)

@@ -9,7 +9,7 @@ class VolumeOptions:
     """None of these changes how an unambiguous file is read."""
 
     # A plain dataclass, so that predicting does not import pydantic. Pydantic reads this key.
-    __pydantic_config__ = {"extra": "forbid", "allow_inf_nan": False}  # noqa: RUF012
+    __pydantic_config__ = {"extra": "forbid", "allow_inf_nan": False}
 
     # Where the stored axes point, in files that do not say.
     orientation: Literal["refuse", "LAS", "RAS", "LPS", "RPS", "LAI", "RAI", "LPI", "RPI"] = (

@@ -57,7 +57,7 @@ class SSMPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.mask_ = (uptake > 0).all(axis=0)
         if not self.mask_.all():
             warnings.warn(
-                f"A scan is zero in {(~self.mask_).sum()} of {len(self.mask_)} voxels, "
+                f"A scan is zero in {(~self.mask_).sum()} of {self.mask_.size} voxels, "
                 "which are left out.",
                 stacklevel=2,
             )

@@ -50,7 +50,7 @@ def _newton(design: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.
             for p in range(samples):
                 total += design[i, p] * residual[p]
             step[i] = total
-        step = np.linalg.solve(system, step)
+        step = np.linalg.solve(system, step)  # type: ignore[assignment]
         for i in range(terms):
             beta[i] += step[i]
     return beta, deviance

@@ -48,7 +48,7 @@ class Basis:
         if wanted is None:
             return len(self.shares)
         if wanted < 1:
-            wanted = np.searchsorted(np.cumsum(self.shares), wanted - 1e-12) + 1
+            wanted = int(np.searchsorted(np.cumsum(self.shares), wanted - 1e-12)) + 1
         return min(int(wanted), len(self.shares))
 
 

@@ -47,7 +47,7 @@ def maps(workspace: Workspace, settings: Settings) -> None:
     scores = pd.DataFrame(
         {"participant_id": ids, "center": people.center, "diagnosis": people.diagnosis}
     )
-    index, patterns = [], {}
+    index, patterns = list[dict[str, Any]](), dict[str, Any]()
     if data.patterns:
         with workers(ComputeSettings()), progress("Making brain maps"):
             voxels = load_voxels(workspace, local_workers(settings.compute))
@@ -139,7 +139,7 @@ def _classifiers(workspace: Workspace, voxels: Voxels, settings: Settings) -> It
     for family in dict.fromkeys(settings.maps.families):
         work = workspace.work(family)
         experiments = read_json(work / "results.json")["experiments"]
-        for number, entry in enumerate(read_json(work / "recipes.json") if experiments else []):
+        for number, entry in enumerate(read_json(work / "recipes.json")):
             with np.load(work / "recipes.npz") as arrays:
                 mixture = {name: arrays[f"{number}/{name}"] for name in voxels.masks}
             recipe = MapRecipe(

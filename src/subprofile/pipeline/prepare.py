@@ -31,8 +31,7 @@ def normalize_cohort(table: Path, template: Path, out: Path, settings: Settings)
             page = write_registration_page(out, advance)
     for line in [*outcome.notes, *outcome.doubts]:
         say(line)
-    say(
-        f"Scans done now: {outcome.computed}; kept from before: {outcome.reused}; failed: {len(outcome.failures)}"
-    )
+    failed = len(outcome.failures)
+    say(f"Scans done now: {outcome.computed}; kept from before: {outcome.reused}; failed: {failed}")
     say(f"Check the registrations in {page}. The new table is {outcome.table}.")
     return outcome.failures

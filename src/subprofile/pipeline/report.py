@@ -99,12 +99,15 @@ def _write_dvc_views(study: Study, folder: Path) -> None:
     for (family, classifier), rows in lead.groupby(["family", "classifier"], sort=False):
         summary.setdefault(family, {})[classifier] = rows[_HEADLINE].mean().round(4).to_dict()
     write_json(folder / "summary.json", summary)
-    curves = study.roc().merge(lead[[*IDENTITY, "family"]])
-    roc = curves.groupby(["family", "classifier", "false_positive_rate"], sort=False)["sensitivity"]
-    views = {
-        "auc": lead[["experiment", "family", "classifier", *_HEADLINE]],
-        "roc": roc.mean().reset_index(),
-    }
+    curves = study.roc().merge(lead.loc[lead["classifier"] == "gmlvq", [*IDENTITY, "family"]])
+    # dvc.yaml names these columns, so all are there even where a cohort leaves one empty.
+    roc = curves.pivot_table("sensitivity", "false_positive_rate", "family").reindex(
+        columns=FAMILIES
+    )
+    auc = lead.pivot_table("auc", "experiment", "classifier", sort=False).reindex(
+        columns=CLASSIFIERS
+    )
+    views = {"auc": auc.reset_index(), "roc": roc.reset_index()}
     (folder / "plots").mkdir()
     for name, table in views.items():
         write_csv(table.round(4).assign(simulated=simulated), folder / "plots" / f"{name}.csv")

@@ -24,7 +24,7 @@ def run_study(table_path: Path, out: Path, settings: Settings) -> None:
         masks(workspace, settings)
         scores(workspace, settings)
         tracker = Tracker(workspace, settings)
-        # This process mostly waits for its workers, so it logs one family while they train the next.
+        # This process mostly waits for workers, so it logs one family while they train the next.
         with ThreadPoolExecutor(1) as background:
             for family in reversed(FAMILIES):
                 train(workspace, settings, family)

@@ -135,7 +135,7 @@ def _table(settings: Settings) -> "Table":
 
 
 def _require_tracked(settings: Settings, files: list[Path]) -> None:
-    """DVC watches only the cohort's folder. A change elsewhere would leave stale results standing."""
+    """DVC watches only the cohort's folder, so a change elsewhere would leave stale results."""
     folder = Path(settings.cohort.folder)
     roots = folder.absolute(), folder.resolve()
     inside = [
@@ -143,6 +143,6 @@ def _require_tracked(settings: Settings, files: list[Path]) -> None:
         for file in files
     ]
     if outside := [file for file, watched in zip(files, inside, strict=True) if not watched]:
-        cause = f"lies outside {folder}/, where DVC would not see it change (files outside: {len(outside)})"
+        cause = f"lies outside {folder}/, where DVC cannot see it change ({len(outside)} in all)"
         fix = f"Put such files in {folder}/, or use `subprofile run`."
         raise InputError(Problem(cause, fix, file=str(outside[0])))

@@ -1,4 +1,4 @@
-"""Where MLflow keeps a study's runs, and opening that store. MLflow is imported only when needed."""
+"""Where MLflow keeps a study's runs, and opening that store. MLflow is imported late."""
 
 import os
 import sqlite3
@@ -83,14 +83,17 @@ class Store:
         return client.create_experiment(name, location, _KIND | {_OURS: "true"})
 
     def follow_move(self) -> None:
-        """MLflow stores absolute paths. After a move, point them at the folder beside the database."""
+        """MLflow stores absolute paths. After a move, point them beside the database."""
         if not (self.database and self.artifacts and self.database.is_file()):
             return
         with closing(sqlite3.connect(self.database, timeout=60)) as database, database:
             tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
             if not tables >= {*_PATH_COLUMNS, "experiment_tags"}:
                 return
-            query = "SELECT artifact_location FROM experiments JOIN experiment_tags USING (experiment_id) WHERE key = ?"
+            query = (
+                "SELECT artifact_location FROM experiments "
+                "JOIN experiment_tags USING (experiment_id) WHERE key = ?"
+            )
             before = {uri.rpartition("/")[0] for (uri,) in database.execute(query, [_OURS])}
             for old in before - {self.artifacts.as_uri()}:
                 # MLflow writes some locations as plain paths.

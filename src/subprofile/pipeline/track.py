@@ -1,4 +1,4 @@
-"""The `track` stage: make sure that every saved result is in MLflow. A failure here loses nothing."""
+"""The `track` stage: put every saved result in MLflow. A failure here loses nothing."""
 
 import hashlib
 import shlex

@@ -63,8 +63,7 @@ def train(workspace: Workspace, settings: Settings, family: Family) -> None:
         for _, artifacts in finished.values():
             for name, content in artifacts.items():
                 archive.writestr(ZipInfo(name), content)
-    if outcomes:
-        _save_private(work, outcomes)
+    _save_private(work, outcomes)
 
 
 def _experiment(
@@ -89,10 +88,10 @@ def _identify(data: StudyData, settings: TrainingSettings) -> list[dict[str, obj
 
 
 def _save_private(work: Path, outcomes: dict[str, Outcome]) -> None:
-    for key in ("predictions", "places"):
+    for key in ("predictions", "places") if outcomes else ():
         table = pd.concat([getattr(outcome, key) for outcome in outcomes.values()])
         table.to_parquet(work / f"{key}.parquet", index=False)
-    listed, arrays = [], {}
+    listed, arrays = list[dict[str, object]](), dict[str, np.ndarray]()
     for name, outcome in outcomes.items():
         for variant, recipe in outcome.recipes.items():
             arrays |= {f"{len(listed)}/{key}": value for key, value in recipe.mixture.items()}

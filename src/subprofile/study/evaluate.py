@@ -121,9 +121,11 @@ class Evaluator:
     def run(self, *, with_baselines: bool = True) -> Evaluation:
         evaluation, methods = Evaluation(), ["none"]
         if self.experiment.family in self.settings.harmonization.families:
-            for method in dict.fromkeys(self.settings.harmonization.methods):
-                obstacle = self._obstacle(method)
-                (evaluation.notes if obstacle else methods).append(obstacle or method)
+            for wanted in dict.fromkeys(self.settings.harmonization.methods):
+                if obstacle := self._obstacle(wanted):
+                    evaluation.notes.append(obstacle)
+                else:
+                    methods.append(wanted)
         simple = baselines(self.maker, self.experiment) if with_baselines else {}
         collectors: dict[Variant, Collector] = defaultdict(
             lambda: Collector(self.people, self.labels)
@@ -138,7 +140,7 @@ class Evaluator:
                     collectors[variant].add(split.repeat, split.fold, split.test, support)
                     if split.repeat == 0:
                         evaluation.models.setdefault(variant, []).append(trained)
-                for names, baseline in list(simple.items()) if method == "none" else []:
+                for names, baseline in list(() if cross_fit else simple.items()):
                     if (guess := baseline(self.labels, split)) is None:
                         del simple[names]
                         collectors.pop(Variant(*names), None)

@@ -76,7 +76,7 @@ def tune(inner: InnerValidation, features: str, classifier: str) -> Tuned:
     settings = inner.maker.settings
     parts = inner.maker.features(features, inner.outer.hidden).parts.values()
     most = max((len(part.basis.shares) for part, _ in parts), default=0)
-    ladder = np.unique(np.geomspace(min(2, most), most, COMPONENT_RUNGS).round()) if most else []
+    ladder = np.unique(np.geomspace(2, max(most, 2), COMPONENT_RUNGS).round())
     tried: list[Choice] = []
 
     def objective(trial: optuna.Trial) -> float:

@@ -1,0 +1,173 @@
+# `persist` keeps a stage's earlier files until the stage itself replaces them, whole.
+stages:
+  demo:
+    desc: Simulate a cohort, unless cohort.folder names your own.
+    cmd: subprofile stage demo
+    deps:
+      - src/subprofile/cohort/simulate.py
+      - src/subprofile/cohort/simulate_anatomy.py
+      - src/subprofile/cohort/simulate_population.py
+      - src/subprofile/cohort/simulate_scans.py
+      - src/subprofile/cohort/simulate_settings.py
+    params: [cohort.folder, demo]
+    outs: [demo]
+
+  normalize:
+    desc: Register native-space scans to a template, if normalize.enabled.
+    cmd: subprofile stage normalize
+    deps:
+      - ${cohort.folder}
+      - src/subprofile/cohort
+    params: [cohort, normalize, table, volumes]
+    outs:
+      - normalized: {persist: true}
+
+  ingest:
+    desc: Read and check the table and every scan, and store the volumes on one grid.
+    cmd: subprofile stage ingest
+    deps:
+      - ${cohort.folder}
+      - normalized
+      - src/subprofile/cohort
+      - src/subprofile/pipeline/ingest.py
+      - src/subprofile/report/quality.py
+      - src/subprofile/study/data.py
+    params: [cohort, normalize.enabled, table, volumes]
+    outs:
+      - results/work/ingest: {persist: true}
+      - results/quality.csv: {persist: true}
+      - results/quality.html: {persist: true}
+
+  plan:
+    desc: Give each family its experiments, and only the settings that reach them.
+    cmd: subprofile stage plan
+    deps:
+      - results/work/ingest/people.npz
+      - src/subprofile/pipeline/plan.py
+      - src/subprofile/study/design.py
+      - src/subprofile/study/settings.py
+    params:
+      - experiments
+      - protocol
+      - seed
+      - components
+      - gmlvq
+      - svm
+      - validation
+      - tuning
+      - harmonization
+      - statistics
+    outs: [results/work/plan]
+
+  masks:
+    cmd: subprofile stage masks
+    deps:
+      - ${cohort.folder}
+      - results/work/ingest
+      - src/subprofile/cohort/masks.py
+      - src/subprofile/pipeline/extract.py
+      - src/subprofile/study/design.py
+    params: [protocol, patterns, mask, validation.min_group]
+    outs: [results/work/masks]
+
+  scores:
+    desc: Extract the masked voxels, and the Gram matrices that folds refit SSM/PCA from.
+    cmd: subprofile stage scores
+    deps:
+      - results/work/ingest
+      - results/work/masks
+      - src/subprofile/pipeline/extract.py
+      - src/subprofile/study/voxels.py
+    outs: [results/work/scores]
+
+  train:
+    foreach: [within, center, pooled, transfer]
+    do:
+      cmd: subprofile stage ${item}
+      deps:
+        - results/work/plan/${item}.json
+        - results/work/scores
+        - src/subprofile/methods
+        - src/subprofile/study
+        - src/subprofile/pipeline/artifacts.py
+        - src/subprofile/pipeline/train.py
+        - src/subprofile/report/run_picture.py
+      outs:
+        - results/work/${item}
+
+  maps:
+    cmd: subprofile stage maps
+    deps:
+      - ${cohort.folder}
+      - results/work/ingest/ids.json
+      - results/work/scores
+      - results/work/within/recipes.npz
+      - results/work/center/recipes.npz
+      - results/work/pooled/recipes.npz
+      - results/work/transfer/recipes.npz
+      - src/subprofile/methods
+      - src/subprofile/study
+      - src/subprofile/pipeline/maps.py
+    params: [maps, protocol, seed, components, validation]
+    outs:
+      - results/work/maps: {persist: true}
+      - results/maps: {persist: true}
+      - results/scores.csv: {persist: true}
+
+  model:
+    cmd: subprofile stage model
+    deps:
+      - results/work/ingest
+      - results/work/scores
+      - src/subprofile/methods
+      - src/subprofile/model
+      - src/subprofile/study
+      - src/subprofile/pipeline/model.py
+    params: [protocol, seed, components, gmlvq, svm, validation, tuning.folds]
+    outs:
+      - results/work/model: {persist: true}
+      - results/model: {persist: true}
+
+  report:
+    cmd: subprofile stage report
+    deps:
+      - results/work/ingest/cohort.json
+      - results/work/plan
+      - results/work/masks
+      - results/work/within
+      - results/work/center
+      - results/work/pooled
+      - results/work/transfer
+      - results/work/maps
+      - results/maps
+      - results/model
+      - src/subprofile/pipeline/report.py
+      - src/subprofile/report
+    outs:
+      - results/work/report: {persist: true}
+      - results/report.html: {persist: true}
+      - results/figures: {persist: true}
+      - results/tables: {persist: true}
+      - results/metrics.csv: {persist: true, cache: false}
+      - results/plots: {persist: true, cache: false}
+    metrics:
+      - results/summary.json: {persist: true, cache: false}
+
+  track:
+    desc: Log whatever MLflow lacks, as after a pull or when the store was deleted.
+    cmd: subprofile stage track
+    deps: [results/metrics.csv]
+    always_changed: true
+
+plots:
+  - AUC by experiment:
+      template: scatter
+      x: experiment
+      y:
+        results/plots/auc.csv: [gmlvq, svm]
+      y_label: AUC
+  - Mean ROC curves of GMLVQ:
+      x: false_positive_rate
+      y:
+        results/plots/roc.csv: [within, center, pooled, transfer]
+      y_label: sensitivity

@@ -1,0 +1,56 @@
+import os
+import shutil
+
+import pytest
+from filelock import FileLock
+
+from subprofile.offline import prepare_environment
+from tests.commands import QUICK, ROOT, cli, sets
+
+prepare_environment()
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """`made_once(name, make)` calls `make(folder)` once, however many processes run the tests."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def once(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.done").exists():
+                make(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def small_cohort(made_once):
+    """The table of 150 simulated people at three centers, with 8 mm voxels."""
+    options = ["--size", 150, "--voxel-size", 8, *sets("compute.workers=1")]
+    return (
+        made_once("cohort", lambda folder: cli("simulate", folder, *options)) / "participants.csv"
+    )
+
+
+@pytest.fixture(scope="session")
+def finished(made_once, small_cohort):
+    """The folder of all 32 experiments on `small_cohort`. Copy it before changing it."""
+    options = ["--params", ROOT / "params.yaml", *sets(*QUICK)]
+    return made_once("finished", lambda folder: cli("run", small_cohort, "--out", folder, *options))
+
+
+@pytest.fixture
+def browser_page():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser.new_page(viewport={"width": 1400, "height": 900})
+        browser.close()
