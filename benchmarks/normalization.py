@@ -114,7 +114,7 @@ def measure(
     valid = (np.array(returned) > 0).all(axis=0)
     before, after, learned = (np.array(part)[:, valid] for part in (originals, returned, reference))
     labels = table["diagnosis"].to_numpy()
-    figures = {"people": len(table), "not ok": len(table) - statuses.count("ok")}
+    figures = {"people": len(table), **{s: statuses.count(s) for s in ("check", "failed")}}
     for disease in ("PD", "AD"):
         both = _pattern_z(learned, known["diagnosis"].to_numpy(), disease, np.r_[before, after])
         z, moved = np.split(both, 2)

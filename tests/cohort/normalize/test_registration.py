@@ -2,9 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from benchmarks.normalization import METHODS, measure_overlap
 from subprofile.cohort.grid import Grid, Volume
+from subprofile.cohort.normalize import registration
 from subprofile.cohort.normalize.registration import AFFINE, register
 from subprofile.cohort.normalize.smoothing import smooth
 from subprofile.cohort.normalize.target import Target
@@ -55,6 +57,13 @@ def test_a_scan_that_is_turned_over_fails(axis):
     status, reason = register(changed(np.flip(native(0).data, axis)), TARGET)[1].verdict()
     assert status == "failed"
     assert "turned over" in reason
+
+
+def test_a_turned_start_that_ends_upright_is_used_and_not_held_against_the_scan(monkeypatch):
+    starts = Rotation.from_euler("y", [[0], [180]], degrees=True)
+    monkeypatch.setattr(registration, "_TURNED_OVER", starts[:1])
+    monkeypatch.setattr(registration, "_UPRIGHT", starts[1:])
+    assert register(native(0), TARGET)[1].verdict() == ("ok", "")
 
 
 def test_swapped_axes_fail_because_they_mirror_the_brain():

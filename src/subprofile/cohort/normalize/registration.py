@@ -29,6 +29,8 @@ _TURNED_OVER = Rotation.from_euler(
     degrees=True,
 )
 _ROUNDS, _STEPS = 4, 6
+_TIE = 0.005
+# A slice with more brain than this cuts through it, where a masked image's last one grazes it.
 _CUT_MM2 = 1500
 
 
@@ -56,9 +58,7 @@ def register(
     fine = target.fine
     with itk.one_thread():
         try:
-            coarse = smooth(moving, COARSE_MM)
-            affine, fit = _affine(moving, coarse, center, target, _UPRIGHT, regularization)
-            _, turned_fit = _affine(moving, coarse, center, target, _TURNED_OVER, regularization)
+            affine, turned_over = _upright_affine(moving, center, target, regularization)
             transform, warp_mm = affine, 0.0
             if regularization.stiffness_mm is not None:
                 warp = _warp(
@@ -70,7 +70,7 @@ def register(
             raise _no_fit("The registration lost the brain.") from None
         placed = itk.pull(moving, fine.image.grid, transform)
         result = itk.pull(_antialiased(scan, target.grid), target.grid, transform)
-    checks = Checks(*_agreement(placed, fine), *_pose(affine), warp_mm, turned_fit > fit)
+    checks = Checks(*_agreement(placed, fine), *_pose(affine), warp_mm, turned_over)
     return Volume(result, target.grid), checks
 
 
@@ -122,6 +122,19 @@ def _antialiased(scan: Volume, grid: Grid) -> Volume:
     """Blurred so that voxels finer than the template's all count, and not a sample of them."""
     excess = min(grid.voxel_size) ** 2 - np.square(scan.grid.voxel_size)
     return smooth(scan, np.sqrt(np.maximum(excess, 0)))
+
+
+def _upright_affine(
+    moving: Volume, center: np.ndarray, target: Target, regularization: Regularization
+) -> tuple[itk.Transform, bool]:
+    """The best upright fit, and whether one that is turned over is better still."""
+    coarse = smooth(moving, COARSE_MM)
+    upright, fit = _affine(moving, coarse, center, target, _UPRIGHT, regularization)
+    other, other_fit = _affine(moving, coarse, center, target, _TURNED_OVER, regularization)
+    if _pose(other)[2] > 90:
+        return upright, other_fit > fit
+    # A start that was turned over can roll back, and is then one more upright candidate.
+    return (other if other_fit > fit + _TIE else upright), False
 
 
 def _affine(
