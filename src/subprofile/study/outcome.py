@@ -125,7 +125,9 @@ def _comparisons(evaluation: Evaluation, seed: int) -> Iterator[Record]:
     for variant in evaluation.models:
         rivals = []
         if variant.harmonization != "none":
-            rivals.append(("harmonization", variant._replace(harmonization="none")))
+            # The report recommends `controls` unless a paired test speaks for another.
+            others = [name for name in ("none", "controls") if name != variant.harmonization]
+            rivals += [("harmonization", variant._replace(harmonization=name)) for name in others]
         elif variant.classifier == "gmlvq":
             rivals.append(("classifier", variant._replace(classifier="svm")))
         if variant.tuned:
@@ -136,7 +138,8 @@ def _comparisons(evaluation: Evaluation, seed: int) -> Iterator[Record]:
             if rival in held_out:
                 # Harmonization is meant to mend the threshold, which AUC does not see.
                 metric = "balanced_accuracy" if kind == "harmonization" else "auc"
-                against = {"harmonization": "none", "tuning": "untuned"}.get(kind, rival.classifier)
+                names = {"harmonization": rival.harmonization, "tuning": "untuned"}
+                against = names.get(kind, rival.classifier)
                 test = compare(held_out[variant], held_out[rival], metric, seed)
                 yield (
                     variant._asdict() | {"kind": kind, "against": against, "metric": metric} | test
