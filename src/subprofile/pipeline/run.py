@@ -7,6 +7,7 @@ from subprofile.cohort.table import read_table
 from subprofile.pipeline.extract import masks, scores
 from subprofile.pipeline.ingest import ingest
 from subprofile.pipeline.maps import maps
+from subprofile.pipeline.model import model
 from subprofile.pipeline.plan import plan
 from subprofile.pipeline.report import report
 from subprofile.pipeline.track import Tracker
@@ -29,6 +30,7 @@ def run_study(table_path: Path, out: Path, settings: Settings) -> None:
             for family in reversed(FAMILIES):
                 train(workspace, settings, family)
                 background.submit(tracker.publish, [family])
+            model(workspace, settings)
             maps(workspace, settings)
             report(workspace, settings)
         workspace.commit()

@@ -74,6 +74,10 @@ def _run(name: str, workspace: Workspace, settings: Settings) -> None:
 
             _require_tracked(settings, list(settings.files().values()))
             maps(workspace, settings)
+        case "model":
+            from subprofile.pipeline.model import model
+
+            model(workspace, settings)
         case "report":
             from subprofile.pipeline.report import report
 

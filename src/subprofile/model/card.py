@@ -1,0 +1,123 @@
+"""The model card in words. The readable card, the study report and the patient page share them."""
+
+from subprofile.model.portable import Record
+
+SIMULATED = "SIMULATED: this model was made from simulated data, and says nothing about patients."
+_NAMES = {"gmlvq": "GMLVQ ({strength:g} steps)", "svm": "a linear SVM (C = {strength:g})"}
+
+
+def interval(value: float, low: float, high: float) -> str:
+    return f"{value:.2f} ({low:.2f} to {high:.2f})"
+
+
+def figure(nested: Record, metric: str) -> str:
+    return interval(*(nested[metric + suffix] for suffix in ("", "_low", "_high")))
+
+
+def beats_chance(card: Record) -> bool:
+    return bool(card["performance"]["nested"]["balanced_accuracy_low"] > 1 / len(card["classes"]))
+
+
+def method(card: Record) -> str:
+    choice, data = card["choice"], card["data"]
+    return (
+        f"The model tells {', '.join(card['classes'])} apart with "
+        f"{_NAMES[choice['classifier']].format(**choice)} on the {choice['features']} features, "
+        f"chosen from {choice['candidates']} candidates by cross-validation. It was trained on "
+        f"{data['people']} people from {', '.join(data['counts'])}."
+    )
+
+
+def estimate(card: Record) -> str:
+    nested = card["performance"]["nested"]
+    text = (
+        f"On new people from the training centers, balanced accuracy was "
+        f"{figure(nested, 'balanced_accuracy')}, where chance is {1 / len(card['classes']):.2f}, "
+        f"and AUC was {figure(nested, 'auc')}. These are 95% intervals from {nested['folds']} folds "
+        f"that each repeated the choice and the calibration. The expected calibration error was "
+        f"{nested['calibration_error']:.2f}."
+    )
+    if not beats_chance(card):
+        return f"{text} That is not clearly better than chance, so no result is marked confident."
+    if nested["confident_accuracy"] is None:
+        return text
+    return (
+        f"{text} {nested['confident_share']:.0%} of people had a probability of at least "
+        f"{card['confident_from']}, and {nested['confident_accuracy']:.0%} of those were right."
+    )
+
+
+def center_table(card: Record) -> list[list[str]]:
+    """A header, then the balanced accuracy at each center when it took no part in training."""
+    rows = [
+        [
+            each["center"],
+            str(each["n"]),
+            ", ".join(each["classes"]),
+            interval(**each["as_is"]),
+            interval(**each["with_controls"]) if each["with_controls"] else "too few controls",
+        ]
+        for each in card["performance"]["centers"]
+    ]
+    header = ["Held-out center", "People", "Classes", "Balanced accuracy", "With local controls"]
+    return [header, *rows] if rows else []
+
+
+def cautions(card: Record) -> list[str]:
+    classes, performance = ", ".join(card["classes"]), card["performance"]
+    other = "disease" if card["target"] == "diagnosis" else "center"
+    notes = [
+        "For research only. This is not a medical device, and its output is not a diagnosis.",
+        f"Any other {other} will be forced into the known classes ({classes}), perhaps with a "
+        "high probability.",
+        "The probabilities assume that all classes are equally likely beforehand. They are not "
+        "the risks in a clinic with another mix.",
+    ]
+    if small := card["data"]["too_small"]:
+        notes.append(f"Left out, with too few people to test: {', '.join(small)}.")
+    if not performance["centers"]:
+        notes.append("No center could be held out, so performance at another center is unknown.")
+    elif untested := performance["untested_centers"]:
+        notes.append(f"Too small, or needed for training, so not held out: {', '.join(untested)}.")
+    if adapted := card["adapted"]:
+        notes.append(
+            f"The model was adapted to one center with {adapted['controls']} local controls, and "
+            "suits only that center. Its figures were measured before that, at other centers."
+        )
+    else:
+        notes.append(
+            "At a new center, scores shift and probabilities can be too sure. Adapt the model with "
+            "local controls."
+        )
+    return notes
+
+
+def _table(rows: list[list[str]]) -> str:
+    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]] if rows else []
+    cells = ([cell.replace("|", r"\|") for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
+def card_text(card: Record) -> str:
+    """Markdown."""
+    data, classes = card["data"], card["classes"]
+    labels = list(next(iter(data["counts"].values())))
+    counts = [[center, *map(str, sizes.values())] for center, sizes in data["counts"].items()]
+    confusion = zip(classes, card["performance"]["nested"]["confusion"], strict=True)
+    called = [[label, *map(str, row)] for label, row in confusion]
+    age = " Mean age was {} years (SD {}).".format(*data["age"]) if data["age"] else ""
+    parts = [
+        "# Model card",
+        f"**{SIMULATED}**" if card["simulated"] else "",
+        method(card),
+        "## Data",
+        f"The input is {card['input']}.{age}",
+        _table([["Center", *labels], *counts]),
+        "## Performance",
+        estimate(card),
+        _table([["True class", *(f"Called {label}" for label in classes)], *called]),
+        _table(center_table(card)),
+        "## Limits",
+        "\n".join(f"- {note}" for note in cautions(card)),
+    ]
+    return "\n\n".join(part for part in parts if part).replace("<", r"\<") + "\n"

@@ -1,0 +1,142 @@
+"""A model as a folder of JSON and arrays. Loading one runs no code from it.
+
+Equal models give equal bytes, so the checksum names a model wherever it is kept.
+"""
+
+import hashlib
+import io
+import json
+from dataclasses import asdict
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from subprofile.cohort.grid import Grid
+from subprofile.errors import InputError, Problem
+from subprofile.model.card import card_text
+from subprofile.model.portable import Limits, Model, Record, Space
+
+# Raise this when an earlier reader would misread a model, and go on reading the earlier formats.
+FORMAT = 1
+MODEL, ARRAYS, CARD, TEXT, CHECKSUM = FILES = (
+    "model.json",
+    "arrays.npz",
+    "card.json",
+    "card.md",
+    "checksum.json",
+)
+_ARRAYS = ("weights", "offsets", "mean", "sd", "baseline_mean", "baseline_sd")
+
+
+def _json(record: Record) -> bytes:
+    return (json.dumps(record, indent=1, allow_nan=False) + "\n").encode()
+
+
+def _manifest(files: dict[str, bytes]) -> Record:
+    digests = {name: hashlib.sha256(files[name]).hexdigest() for name in FILES[:-1]}
+    return {"checksum": hashlib.sha256(_json(digests)).hexdigest(), "files": digests}
+
+
+def model_files(model: Model) -> dict[str, bytes]:
+    """The content of a model's folder, by file name."""
+    arrays = {name: getattr(model, name) for name in _ARRAYS}
+    record: Record = {"format": FORMAT, "limits": asdict(model.limits)}
+    record |= {key: getattr(model, key) for key in ("classes", "patterns", "control", "columns")}
+    if model.control_outputs is not None:
+        arrays["control_outputs"] = model.control_outputs
+    if space := model.space:
+        arrays |= {"index": space.index, "mean_image": space.mean_image}
+        record |= {"grid": space.grid.to_json(), "smoothness": space.smoothness}
+    np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
+    files = {MODEL: _json(record), ARRAYS: packed.getvalue(), CARD: _json(model.card)}
+    files[TEXT] = card_text(model.card).encode()
+    return files | {CHECKSUM: _json(_manifest(files))}
+
+
+def checksum(files: dict[str, bytes]) -> str:
+    return str(json.loads(files[CHECKSUM])["checksum"])
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """Replaces a model that an earlier call saved there, and no other file."""
+    from subprofile.cohort.ledger import open_ledger
+
+    files = model_files(model)
+    with open_ledger(folder, "model") as ledger:
+        ledger.claim(files)
+        for name, content in files.items():
+            ledger.draft(name).write_bytes(content)
+        for name in files:
+            ledger.publish(name)
+
+
+def read_files(folder: Path) -> dict[str, bytes]:
+    """The checked files of the model in `folder`, or in the study that `folder` holds."""
+    if not (folder / MODEL).exists() and (folder / "model" / CARD).is_file():
+        folder = folder / "model"
+    files = {name: (folder / name).read_bytes() for name in FILES if (folder / name).is_file()}
+    if not files:
+        fix = "Name the `model` folder of a finished study, or a models:/ URI."
+        raise InputError(Problem("holds no model", fix, file=str(folder)))
+    if (card := _parse(files.get(CARD))).get("available") is False:
+        raise InputError(Problem(f"this study has no model. {card.get('note')}", file=str(folder)))
+    if isinstance(found := _parse(files.get(MODEL)).get("format"), int) and found > FORMAT:
+        cause = f"the model has format {found}, which is newer than this program reads ({FORMAT})"
+        raise InputError(Problem(cause, "Upgrade subprofile.", file=str(folder)))
+    if missing := [name for name in FILES if name not in files]:
+        raise _damaged(folder, f"{missing[0]} is missing")
+    stated, actual = _parse(files[CHECKSUM]), _manifest(files)
+    if stated != actual:
+        changed = (n for n, digest in actual["files"].items() if digest not in str(stated))
+        raise _damaged(
+            folder, f"{next(changed, CHECKSUM) if stated else CHECKSUM} fails the checksum"
+        )
+    return files
+
+
+def _parse(content: bytes | None) -> Record:
+    try:
+        record = json.loads(content or b"")
+    except ValueError:
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def _damaged(folder: Path, cause: str) -> InputError:
+    fix = "Copy the whole folder again, without editing it."
+    return InputError(Problem(f"the model is damaged: {cause}", fix, file=str(folder)))
+
+
+def load_model(folder: Path) -> Model:
+    files = read_files(folder)
+    try:
+        record = json.loads(files[MODEL])
+        with np.load(io.BytesIO(files[ARRAYS]), allow_pickle=False) as packed:
+            arrays = dict(packed)
+        space = None
+        if "grid" in record:
+            grid = Grid.from_json(record["grid"])
+            space = Space(grid, arrays["index"], arrays["mean_image"], record["smoothness"])
+        return Model(
+            **{key: record[key] for key in ("classes", "patterns", "control", "columns")},
+            **{name: arrays[name] for name in _ARRAYS},
+            control_outputs=arrays.get("control_outputs"),
+            limits=Limits(**record["limits"]),
+            space=space,
+            card=json.loads(files[CARD]),
+        )
+    except (ValueError, KeyError, TypeError, BadZipFile):
+        raise _damaged(folder, f"its files are not those of format {FORMAT}") from None
+
+
+def write_files(files: dict[str, bytes], folder: Path) -> None:
+    """Into a folder that does not exist yet."""
+    folder.mkdir(parents=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+
+
+def absent_files(note: str, simulated: bool) -> dict[str, bytes]:
+    """What stands in for the model of a study that can have none."""
+    return {CARD: _json({"available": False, "note": note, "simulated": simulated})}
