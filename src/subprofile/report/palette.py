@@ -10,7 +10,7 @@ import numpy as np
 
 # Okabe and Ito's colors, without their faint yellow. Where they repeat, something else must differ.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-MUTED, ALERT = "#767676", "#a31515"
+ORANGE, MUTED, ALERT = COLORS[4], "#767676", "#a31515"
 
 
 def color(number: int) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from subprofile.report.palette import BLACK, PALETTE
+from subprofile.report.palette import ALERT, BLACK, PALETTE, ink
 
 
 @lru_cache
@@ -39,6 +39,16 @@ def write(
     """Write in gray on gray, where indexes blend as colors do. `align` is 1 for flush right."""
     mask = lettering(text, size)
     image.paste(gray, (round(at[0] - align * mask.width), round(at[1])), mask)
+
+
+def mark_simulated(image: Image.Image, size: int) -> None:
+    """In the top right corner, which must be white."""
+    width, height = lettering("SIMULATED", size).size
+    left = image.width - width - 16
+    write(image, (left, 8), "SIMULATED", size)
+    ImageDraw.Draw(image).rectangle(
+        (left - 8, 5, image.width - 9, height + 11), None, ink(ALERT), 2
+    )
 
 
 def colored(image: Image.Image) -> Image.Image:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from subprofile.report.palette import ALERT, COLORS, GRAY, HEAT, SIGNED, WHITE, Ramp, ink
-from subprofile.report.raster import png, shorten, write
+from subprofile.report.palette import COLORS, GRAY, HEAT, SIGNED, WHITE, Ramp, ink
+from subprofile.report.raster import mark_simulated, png, shorten, write
 from subprofile.report.slices import Slicer
 
 _WIDTH, _HEIGHT, _SLICE_HEIGHT = 860, 470, 130
@@ -73,7 +73,7 @@ def draw_run_picture(
     )
     write(image, (12, 8), shorten(title, 70), 16)
     if simulated:
-        _mark_simulated(image)
+        mark_simulated(image, 15)
     _prototypes(_Panel(image, 110, 62, 380, 200), model, result["classes"])
     _relevances(_Panel(image, 110, 310, 380, 110), model)
     matrix = _Panel(image, 590, 62, 200, 200)
@@ -85,13 +85,6 @@ def draw_run_picture(
     if relevance is not None and mean_image is not None:
         _voxels(image, relevance, mean_image)
     return png(image)
-
-
-def _mark_simulated(image: Image.Image) -> None:
-    mark = Image.new("L", (110, 22), WHITE)
-    write(mark, (55, 2), "SIMULATED", 15, align=0.5)
-    ImageDraw.Draw(mark).rectangle((0, 0, 109, 21), None, ink(ALERT), 2)
-    image.paste(mark, (_WIDTH - 120, 8))
 
 
 def _thinned(values: np.ndarray, most: int) -> np.ndarray:

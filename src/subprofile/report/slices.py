@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from subprofile.report.palette import GRAY, HEAT, SIGNED, WHITE
+from subprofile.report.palette import GRAY, HEAT, ORANGE, SIGNED, WHITE, ink
 from subprofile.report.raster import write
 
 # Uptake is shown up to this multiple of the brain's level.
@@ -40,7 +40,10 @@ class Slicer:
         box = slice(max(x[0] - 2, 0), x[-1] + 3), slice(max(y[0] - 2, 0), y[-1] + 3)
         if levels is None:
             below = np.cumsum(brain.sum(axis=(0, 1))) / brain.sum()
-            levels = np.unique(below.searchsorted(np.linspace(0.05, 0.93, count))).tolist()
+            # Many slices reach from the cerebellum to the top; one or two keep to the middle.
+            margin = 0.05 if count > 3 else 0.7 / (count + 1)
+            shares = np.linspace(margin, 0.98 - margin, count) if count > 1 else [0.5]
+            levels = np.unique(below.searchsorted(shares)).tolist()
         across, along = np.multiply(mean[box].shape[:2], voxel_size[:2])
         size = int(np.clip(height * across / along, height / 2, 2 * height)), height
         return cls(box, levels, size, mean[box][:, :, levels])
@@ -66,6 +69,14 @@ class Slicer:
         shown = np.abs(shares) >= (HIDDEN_SHARE if hide is None else hide / limit)
         anatomy = GRAY.index(self._strip(self.backdrop) * (0.7 / WHITE_LEVEL))
         return self._marked(np.where(shown, colors, anatomy))
+
+    def outline(self, mask: np.ndarray) -> Image.Image:
+        """A mask's edge, in orange, on the mean scan."""
+        inside = self._strip(mask) > 0.5
+        around = np.pad(inside, 2)
+        core = around[4:, 2:-2] & around[:-4, 2:-2] & around[2:-2, 4:] & around[2:-2, :-4]
+        anatomy = GRAY.index(self._strip(self.backdrop) / WHITE_LEVEL)
+        return self._marked(np.where(inside & ~core, np.uint8(ink(ORANGE)), anatomy))
 
     def limit(self, *volumes: np.ndarray) -> float:
         """A color limit for these volumes that a few extreme voxels do not set."""

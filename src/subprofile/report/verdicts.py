@@ -1,0 +1,123 @@
+"""Plain words for results. These are pure functions of intervals and tests.
+
+A result is above chance if its whole 95% interval is, which luck achieves 2.5% of the time. Luck
+then lifts half or more of any set of experiments at most 5% of the time, however many people they
+share (Markov's inequality). So only half or more earns a yes.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+CHANCE, ALPHA = 0.5, 0.05
+# Under this AUC, a yes is called weak.
+WEAK = 0.7
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many experiments were above chance."""
+
+    above: int = 0
+    total: int = 0
+    median: float = float("nan")
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, metric: str = "auc") -> Self:
+        """Rows that lack the metric do not count. Chance is one half."""
+        rows = rows[rows[metric].notna()]
+        if rows.empty:
+            return cls()
+        return cls(int((rows[f"{metric}_low"] > CHANCE).sum()), len(rows), rows[metric].median())
+
+    @property
+    def convincing(self) -> bool:
+        return 2 * self.above >= self.total > 0
+
+    def __str__(self) -> str:
+        return f"{self.above} of {counted(self.total, 'experiment')}"
+
+
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    reasons: list[str]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _headline(*tallies: Tally) -> str:
+    """From the first tally that convinces."""
+    for tally in tallies:
+        if tally.convincing:
+            weakly = ", but only weakly" if tally.median < WEAK else ""
+            return f"Yes{'' if tally.above == tally.total else ', in some experiments'}{weakly}."
+    if not any(tally.total for tally in tallies):
+        return "Not tested."
+    return "Unclear." if any(tally.above for tally in tallies) else "Not shown by these data."
+
+
+def _evidence(subject: str, tally: Tally, metric: str = "AUC") -> list[str]:
+    if not tally.total:
+        return []
+    figure = f"{'median ' if tally.total > 1 else ''}{metric} {tally.median:.2f}"
+    sentence = f"{subject} above chance in {tally} ({figure})."
+    if tally.above and not tally.convincing:
+        sentence += " With so many tried, some of these may be luck."
+    return [sentence]
+
+
+def diagnoses_answer(within: Tally, pooled: Tally) -> Answer:
+    """`pooled` counts within-center AUCs, so that center cannot earn a yes."""
+    headline = _headline(within, pooled)
+    if pooled.convincing and within.total and not within.convincing:
+        headline = f"{headline[:-1]}, when centers are pooled."
+    reasons = [
+        *_evidence("Trained and tested at one center, GMLVQ was", within),
+        *_evidence("Trained on pooled centers and judged within each, GMLVQ was", pooled),
+    ]
+    return Answer(headline, reasons)
+
+
+def centers_answer(centers: Tally) -> Answer:
+    reasons = _evidence("Among people with the same diagnosis, GMLVQ was", centers)
+    if centers.convincing:
+        reasons.append(
+            "Scanners, protocols or the people recruited differ between centers. "
+            "A classifier trained on pooled data can mistake that for disease."
+        )
+    return Answer(_headline(centers), reasons)
+
+
+def transfer_answer(ranking: Tally, deciding: Tally) -> Answer:
+    """`ranking` counts AUCs, and `deciding` balanced accuracies, which need the threshold too."""
+    headline = _headline(ranking)
+    if ranking.convincing and deciding.above < ranking.above:
+        how_often = "not always" if deciding.above else "not"
+        headline = f"In part: its ranking of people does, but {how_often} its decisions."
+    reasons = [
+        *_evidence("At a center that it had not seen, GMLVQ ranked people", ranking),
+        *_evidence("Without harmonization, its decisions were", deciding, "balanced accuracy"),
+    ]
+    return Answer(headline, reasons)
+
+
+def paired_verdict(first: str, second: str, tests: pd.DataFrame) -> str:
+    """What corrected tests of the first's AUC minus the second's say, one per experiment."""
+    clear = tests.loc[tests["p_adjusted"] < ALPHA, "difference"]
+    wins, losses = int((clear > 0).sum()), int((clear < 0).sum())
+    total = counted(len(tests), "experiment")
+    if not wins:
+        where = f"any of {total}" if len(tests) > 1 else "the one experiment"
+        verdict = f"does not beat {second} in {where}"
+    elif wins == len(tests):
+        verdict = f"beats {second} in {wins} of {total}"
+    else:
+        rest = len(tests) - wins
+        verdict = f"beats {second} in {wins} of {total}, and does not in the other {rest}"
+    worse = f"is worse in {losses}" if losses else "is not clearly worse in any"
+    mean = round(tests["difference"].mean(), 2) + 0.0  # adding zero drops the sign of -0.0
+    return f"{first} {verdict}. It {worse} (mean difference in AUC {mean:+.2f})."
