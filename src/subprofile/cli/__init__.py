@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from subprofile.cli import cohort, study, tracking
+from subprofile.cli import cohort, model, study, tracking
 from subprofile.errors import InputError
 from subprofile.offline import prepare_environment
 from subprofile.progress import say
@@ -18,7 +18,7 @@ app = typer.Typer(
     # A decorated traceback would print local variables, which hold patients' data.
     pretty_exceptions_enable=False,
 )
-for commands in (study.app, cohort.app, tracking.app):
+for commands in (study.app, cohort.app, model.app, tracking.app):
     app.add_typer(commands)
 
 

@@ -1,18 +1,24 @@
 """The one CSV writer. A spreadsheet that opens its output runs none of the users' text."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Text that already starts with apostrophes gets one more, so that reading can always drop one.
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
-def write_csv(frame: pd.DataFrame, path_or_stream: Path | str | TextIO) -> None:
+def write_csv(frame: "pd.DataFrame", path_or_stream: Path | str | TextIO) -> None:
     """Write UTF-8 CSV without the index, with an apostrophe before text that could be a formula."""
+    import pandas as pd  # not at the top, since `csv_line` is used where start-up time counts
+
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
@@ -20,6 +26,12 @@ def write_csv(frame: pd.DataFrame, path_or_stream: Path | str | TextIO) -> None:
             safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
     header = [_escape(str(name)) for name in frame.columns]
     safe.to_csv(path_or_stream, index=False, header=header, lineterminator="\n", encoding="utf-8")
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """One line as `write_csv` would write it, for output that streams. None is an empty cell."""
+    csv.writer(line := io.StringIO()).writerow(map(_escape, cells))
+    return line.getvalue().removesuffix("\r\n") + "\n"
 
 
 def unescape(cell: str) -> str:

@@ -33,9 +33,9 @@ def estimate(card: Record) -> str:
     text = (
         f"On new people from the training centers, balanced accuracy was "
         f"{figure(nested, 'balanced_accuracy')}, where chance is {1 / len(card['classes']):.2f}, "
-        f"and AUC was {figure(nested, 'auc')}. These are 95% intervals from {nested['folds']} folds "
-        f"that each repeated the choice and the calibration. The expected calibration error was "
-        f"{nested['calibration_error']:.2f}."
+        f"and AUC was {figure(nested, 'auc')}. These are 95% intervals, from {nested['folds']} "
+        "folds that each repeated the choice and the calibration. The expected calibration error "
+        f"was {nested['calibration_error']:.2f}."
     )
     if not beats_chance(card):
         return f"{text} That is not clearly better than chance, so no result is marked confident."
@@ -90,6 +90,12 @@ def cautions(card: Record) -> list[str]:
             "local controls."
         )
     return notes
+
+
+def summary(card: Record) -> Record:
+    """Saved with the card, so that whoever reads only its JSON has the words too."""
+    parts = {"method": method, "estimate": estimate, "centers": center_table, "cautions": cautions}
+    return {name: part(card) for name, part in parts.items()}
 
 
 def _table(rows: list[list[str]]) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 
 from subprofile.cohort.grid import Grid
 from subprofile.errors import InputError, Problem
-from subprofile.model.card import card_text
+from subprofile.model.card import card_text, summary
 from subprofile.model.portable import Limits, Model, Record, Space
 
 # Raise this when an earlier reader would misread a model, and go on reading the earlier formats.
@@ -49,7 +49,8 @@ def model_files(model: Model) -> dict[str, bytes]:
         arrays |= {"index": space.index, "mean_image": space.mean_image}
         record |= {"grid": space.grid.to_json(), "smoothness": space.smoothness}
     np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
-    files = {MODEL: _json(record), ARRAYS: packed.getvalue(), CARD: _json(model.card)}
+    card = model.card | {"summary": summary(model.card)}
+    files = {MODEL: _json(record), ARRAYS: packed.getvalue(), CARD: _json(card)}
     files[TEXT] = card_text(model.card).encode()
     return files | {CHECKSUM: _json(_manifest(files))}
 

@@ -31,6 +31,7 @@ def run_study(table_path: Path, out: Path, settings: Settings) -> None:
                 train(workspace, settings, family)
                 background.submit(tracker.publish, [family])
             model(workspace, settings)
+            background.submit(tracker.publish, ["model"])
             maps(workspace, settings)
             report(workspace, settings)
         workspace.commit()

@@ -57,6 +57,10 @@ class Store:
     def artifacts(self) -> Path | None:
         return self.database and self.database.with_name("mlruns")
 
+    def explain(self, error: Exception) -> str:
+        """An error in one line, without the store's address, which may hold a password."""
+        return str(error).replace(self.uri, "MLFLOW_TRACKING_URI").partition("\n")[0][:200]
+
     @contextmanager
     def open(self) -> Iterator["MlflowClient"]:
         """A client. A local store gets one writer at a time, and is mended if it was moved."""

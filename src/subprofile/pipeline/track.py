@@ -12,7 +12,7 @@ from subprofile.progress import say
 from subprofile.settings import Settings
 from subprofile.study.settings import FAMILIES
 
-TRACKED = FAMILIES
+TRACKED = (*FAMILIES, "model")
 
 
 class Tracker:
@@ -25,13 +25,17 @@ class Tracker:
     def publish(self, stages: Iterable[str]) -> None:
         try:
             for stage in stages if self.failure is None else ():
-                entries = family_entries(self.workspace.work(stage))
-                self.added += publish(self.store, f"{self.prefix}/{stage}", entries)
+                self.added += self._publish(stage)
         except Exception as error:  # each kind of store and driver has exceptions of its own
-            # The address is left out of the message, since it may hold a password.
-            self.failure = (
-                str(error).replace(self.store.uri, "MLFLOW_TRACKING_URI").partition("\n")[0][:200]
-            )
+            self.failure = self.store.explain(error)
+
+    def _publish(self, stage: str) -> int:
+        experiment = f"{self.prefix}/{stage}"
+        if stage != "model":
+            return publish(self.store, experiment, family_entries(self.workspace.work(stage)))
+        from subprofile.pipeline.registry import publish_model
+
+        return publish_model(self.store, experiment, self.workspace.results(stage) / "model")
 
     def _state(self) -> str:
         """Changes with the results, and with a local store's place or content."""
@@ -40,8 +44,10 @@ class Tracker:
         digest = hashlib.sha256(
             repr([self.store, self.prefix, stat.st_size, stat.st_mtime_ns]).encode()
         )
-        for stage in TRACKED:
+        for stage in FAMILIES:
             digest.update((self.workspace.work(stage) / "results.json").read_bytes())
+        for file in sorted((self.workspace.results("model") / "model").glob("*.json")):
+            digest.update(file.read_bytes())
         return digest.hexdigest()
 
     @property

@@ -1,0 +1,57 @@
+"""What a model is asked about: scans by their paths, or the rows of a table."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from subprofile.errors import InputError, Problem
+from subprofile.model.portable import Model
+
+if TYPE_CHECKING:
+    from subprofile.cohort.table import Table
+    from subprofile.cohort.table_settings import TableSettings
+
+_TABLES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".ods")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    name: str
+    source: Path | np.ndarray  # a scan, or a value for each of the model's columns
+    fault: str = ""  # what its table has wrong with it
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in _TABLES
+
+
+def read_cases(
+    path: Path, model: Model, settings: "TableSettings | None", *, folders: bool = False
+) -> tuple["Table", list[Case]]:
+    """A case for each row. A fault of one person's row costs only that person a result."""
+    # Imported here, since scans that are named directly need neither pandas nor pydantic.
+    from subprofile.cohort.table import read_table
+    from subprofile.cohort.table_settings import TableSettings
+
+    settings = settings or TableSettings()
+    changes: dict[str, object] = {"features": model.columns or None}
+    if "control" not in settings.model_fields_set:
+        changes["control"] = model.control
+    table = read_table(path, settings.model_copy(update=changes), labelled=False, folders=folders)
+    ids = table.rows["participant_id"].tolist()
+    if model.space and table.features is not None:
+        cause = "this model reads scans, but the table has no scan column"
+        raise InputError(Problem(cause, "Add one, or name the scans themselves.", file=str(path)))
+    known, faults = set(ids), defaultdict(list)
+    if any(problem.participant not in known for problem in table.problems):
+        raise InputError(*table.problems)
+    for problem in table.problems:
+        faults[problem.participant].append(problem.cause)
+    sources: list[Path] | np.ndarray = [Path(scan) for scan in table.rows["scan"]]
+    if table.features is not None:
+        sources = table.features[model.columns].to_numpy()
+    pairs = zip(ids, sources, strict=True)
+    return table, [Case(name, source, "; ".join(faults[name])) for name, source in pairs]

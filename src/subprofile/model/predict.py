@@ -1,0 +1,207 @@
+"""Applying a portable model. For plain scans, this needs only NumPy and the volume reader."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from subprofile.cohort.grid import Volume
+from subprofile.cohort.volumes import VolumeOptions, read_volume
+from subprofile.errors import InputError, Problem
+from subprofile.model.card import beats_chance
+from subprofile.model.cases import Case, is_table, read_cases
+from subprofile.model.folder import load_model, save_model
+from subprofile.model.portable import ADVISED_CONTROLS, FEWEST_CONTROLS, Model, probabilities
+from subprofile.model.screening import Screen, Screened
+
+if TYPE_CHECKING:
+    from subprofile.cohort.table_settings import TableSettings
+
+T = TypeVar("T")
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A refused input has a `reason`, and no class or numbers."""
+
+    scan: str
+    simulated: bool
+    prediction: str = ""
+    confident: bool = False
+    probabilities: dict[str, float] = field(default_factory=dict)
+    z: dict[str, float] = field(default_factory=dict)
+    reason: str = ""
+    note: str = ""
+
+    @property
+    def status(self) -> str:
+        return "refused" if self.reason else "ok"
+
+
+class Predictor:
+    """Scores scans, or rows of a feature table, with a model or the model in a folder.
+
+    `volumes` and `table` say how ambiguous files are read. With `normalize`, each scan is first
+    registered to the model's mean image, and may be a DICOM folder.
+    """
+
+    def __init__(
+        self,
+        model: Model | str | Path,
+        *,
+        volumes: VolumeOptions | None = None,
+        table: "TableSettings | None" = None,
+        normalize: bool = False,
+    ) -> None:
+        self.model = model if isinstance(model, Model) else load_model(Path(model))
+        self.volumes, self.table, self.normalize = volumes or VolumeOptions(), table, normalize
+        self._screen = Screen(self.model)
+        self._own_controls: set[bytes] = set()
+        self._read = self._normalizer() if normalize else read_volume
+
+    def _normalizer(self) -> Callable[[Path, VolumeOptions], Volume]:
+        space = self.model.space
+        if space is None or space.smoothness is None:
+            raise InputError(Problem("this model has no brain image to normalize to"))
+        from subprofile.cohort.normalize.to_model import normalize_to_model
+
+        mean, usual = Volume(space.mean_image, space.grid), space.smoothness[1]
+        return lambda path, options: normalize_to_model(path, mean, usual, options)
+
+    def predict(self, *inputs: str | Path) -> list[Prediction]:
+        """One prediction for each scan, and for each row of a table, in order."""
+        return list(self.each(self.cases(inputs), lambda prediction, _: prediction))
+
+    def cases(self, inputs: Iterable[str | Path]) -> list[Case]:
+        cases = []
+        for given in inputs:
+            if is_table(path := Path(given)):
+                cases += read_cases(path, self.model, self.table, folders=self.normalize)[1]
+            elif self.model.space:
+                cases.append(Case(str(given), path))
+            else:
+                cause = "this model was trained on a feature table, and reads no scans"
+                raise InputError(Problem(cause, "Name a CSV, TSV or Excel table.", file=str(given)))
+        return cases
+
+    def each(self, cases: list[Case], use: Callable[[Prediction, Screened], T]) -> Iterator[T]:
+        """What `use` makes of each case, in order. It runs in threads, on a few scans at a time."""
+
+        def work(case: Case) -> T:
+            screened = self._examine(case)
+            return use(self._conclude(case.name, screened), screened)
+
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        threads = min(cores or 1, _MOST_THREADS) if self.model.space else 1
+        pending: deque[Future[T]] = deque()
+        with self._setting(), ThreadPoolExecutor(threads) as pool:
+            for case in cases:
+                pending.append(pool.submit(work, case))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+
+    def _setting(self) -> AbstractContextManager[None]:
+        if not self.normalize:
+            return nullcontext()
+        from subprofile.cohort.normalize.itk import one_thread
+
+        # ITK's thread count is global, so one scan's end must not reset it under another.
+        return one_thread()
+
+    def _examine(self, case: Case) -> Screened:
+        if case.fault:
+            return Screened([case.fault])
+        if isinstance(case.source, np.ndarray):
+            return self._screen.row(case.source)
+        try:
+            return self._screen.scan(self._read(case.source, self.volumes))
+        except InputError as error:
+            return Screened([f"{each.cause} {each.fix}".strip() for each in error.problems])
+
+    def _conclude(self, name: str, screened: Screened) -> Prediction:
+        model = self.model
+        if screened.refusals or screened.profile is None:
+            return Prediction(name, model.simulated, reason="; ".join(screened.refusals))
+        logits, z = np.split(model.outputs(screened.profile), [len(model.classes)])
+        chances = probabilities(logits)
+        if _fingerprint(screened.profile) in self._own_controls:
+            screened.doubts.append("one of the local controls, which makes it look more normal")
+        if not beats_chance(model.card):
+            screened.doubts.append("the model is not clearly better than chance")
+        return Prediction(
+            name,
+            model.simulated,
+            prediction=model.classes[chances.argmax()],
+            confident=bool(chances.max() >= model.card["confident_from"]) and not screened.doubts,
+            probabilities=dict(zip(model.classes, chances.tolist(), strict=True)),
+            z=dict(zip(model.patterns, z.tolist(), strict=True)),
+            note="; ".join(screened.doubts + screened.notes),
+        )
+
+    @property
+    def columns(self) -> dict[str, type]:
+        """The columns of `row`, with their types."""
+        numbers = [f"p_{label}" for label in self.model.classes]
+        numbers += [f"z_{name}" for name in self.model.patterns]
+        first = {"scan": str, "status": str, "prediction": str, "confident": bool}
+        last = {"reason": str, "note": str, "simulated": bool}
+        return first | dict.fromkeys(numbers, float) | last
+
+    def row(self, prediction: Prediction) -> dict[str, Any]:
+        """A prediction as a line of a table. Numbers that it lacks are None."""
+        values = vars(prediction) | {"status": prediction.status}
+        values |= {f"p_{label}": p for label, p in prediction.probabilities.items()}
+        values |= {f"z_{name}": z for name, z in prediction.z.items()}
+        return {column: values.get(column) for column in self.columns}
+
+    def adapt(self, controls: str | Path) -> list[str]:
+        """Adapt to the center of the controls in a table. Returns what the user should be told."""
+        from subprofile.model.adapt import control_rows, require_adaptable, shifted
+
+        require_adaptable(self.model)
+        path = Path(controls)
+        table, cases = read_cases(path, self.model, self.table, folders=self.normalize)
+        chosen = [c for c, kept in zip(cases, control_rows(table, path), strict=True) if kept]
+        scans = Counter(case.name for case in chosen)
+        seen: set[bytes] = set()
+        total, shares, skipped = np.zeros(len(self.model.mean)), Counter[str](), []
+        for prediction, found in self.each(chosen, lambda *both: both):
+            name = prediction.scan
+            if prediction.reason or found.profile is None:
+                skipped.append(Problem(f"not used as a control: {prediction.reason}", "", name))
+            elif self.model.space and _fingerprint(found.profile) in seen:
+                skipped.append(Problem("not used as a control: a repeat of another scan", "", name))
+            else:
+                # A person counts once, however many scans they have.
+                seen.add(_fingerprint(found.profile))
+                total += found.profile / scans[name]
+                shares[name] += 1
+        if (count := len(shares)) < FEWEST_CONTROLS:
+            cause = f"has {count} usable controls, and at least {FEWEST_CONTROLS} are needed"
+            fix = f"Controls have the diagnosis {table.control}, or what table.control is set to."
+            raise InputError(*skipped, Problem(cause, fix, file=str(path)))
+        local = total / sum(used / scans[name] for name, used in shares.items())
+        self.model = shifted(self.model, local, count, table.simulated)
+        self._screen, self._own_controls = Screen(self.model), seen
+        told = [*map(str, skipped), f"Adapted with {count} local controls."]
+        if others := len(cases) - len(chosen):
+            told.append(f"Rows that are not {table.control}, and were not used: {others}")
+        if count < ADVISED_CONTROLS:
+            told.append(f"With fewer than {ADVISED_CONTROLS} controls, the adaptation is noisy.")
+        return told
+
+    def save(self, folder: str | Path) -> None:
+        save_model(self.model, Path(folder))
+
+
+def _fingerprint(profile: np.ndarray) -> bytes:
+    """Tells one input from another. It stays in memory."""
+    return profile[:: len(profile) // 256 + 1].tobytes()

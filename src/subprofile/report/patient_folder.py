@@ -1,0 +1,37 @@
+"""A folder of patient pages, written as the predictions are made."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from subprofile.cohort.ledger import open_ledger
+from subprofile.model.cases import Case
+from subprofile.model.predict import Prediction, Predictor
+from subprofile.names import slugs
+from subprofile.report.patient import PatientPages
+
+
+def page_name(number: int, scan: str) -> str:
+    """The row's number, then only letters, digits and underscores of the scan's name."""
+    stem = Path(scan).name.lower().removesuffix(".gz").removesuffix(".nii")
+    return f"{number:04d}_{slugs([stem])[0]}.html"
+
+
+@contextmanager
+def with_pages(
+    predictor: Predictor, cases: list[Case], folder: Path
+) -> Iterator[Iterator[Prediction]]:
+    """Yields the predictions. Each one's page is in place by the time it is given out."""
+    pages = PatientPages(predictor.model)
+    names = [page_name(number, case.name) for number, case in enumerate(cases, 1)]
+    with open_ledger(folder, "pages") as ledger:
+        ledger.claim(names)
+
+        def predictions() -> Iterator[Prediction]:
+            made = predictor.each(cases, lambda *result: (result[0], pages.render(*result)))
+            for name, (prediction, page) in zip(names, made, strict=True):
+                ledger.draft(name).write_text(page, encoding="utf-8", errors="replace")
+                ledger.publish(name)
+                yield prediction
+
+        yield predictions()
