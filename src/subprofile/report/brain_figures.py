@@ -172,14 +172,15 @@ def _classifiers(view: View) -> Iterator[Figure]:
 def _across_centers(view: View) -> Iterator[Figure]:
     for name, experiments in side_by_side(view).items():
         rows = [
-            Row([each.name, shorten(each.place, 20)], _weights(view, each, "gmlvq"))
-            for each in experiments
+            Row([e.name, shorten(e.place, 20)], [_file(view, "direction", experiment=e.name)])
+            for e in experiments
         ]
-        first = experiments[0]
+        first, second = experiments[0].classes
         caption = (
-            f"Red counts toward {first.classes[1]}. Look for regions that recur from row to row:"
-            " those are more likely to be disease than center or noise."
+            f"The change of log uptake along GMLVQ's leading direction, from {first} to {second},"
+            " averaged over folds. Look for regions that recur from row to row: those are less"
+            " likely to be noise."
         )
-        title = f"GMLVQ's voxel weights across centers, {first.contrast}"
+        title = f"Directions across centers, {experiments[0].contrast}"
         if len(rows) > 1:
-            yield from _figure(view, "maps", f"weights_{name}", title, caption, rows)
+            yield from _figure(view, "maps", f"directions_{name}", title, caption, rows)

@@ -1,13 +1,14 @@
 """Three kinds of chart, each from plain arrays to SVG. They know nothing of studies."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from subprofile.report.palette import MUTED, color
-from subprofile.report.sheet import POINTS, WIDTH, Sheet, look, styled, text_width
+from subprofile.report.sheet import POINTS, SLANT, WIDTH, Sheet, look, styled, text_width
 
 _GAP = 0.22
 
@@ -23,14 +24,17 @@ def _name_rows(axes: Axes, labels: list[str]) -> None:
 def forest(
     labels: list[str],
     panels: dict[str, dict[str, np.ndarray]],
+    order: list[str],
     measure: str,
     reference: float,
     limits: tuple[float, float],
     simulated: bool,
 ) -> bytes:
-    """Points with intervals. A panel's series each hold (rows, 3): value, low, high, or NaN."""
-    names = dict.fromkeys(name for panel in panels.values() for name in panel)
-    looks = {name: look(number) for number, name in enumerate(names)}
+    """Points with intervals. A panel's series each hold (rows, 3): value, low, high, or NaN.
+
+    A series' place in `order` sets its look, which then stays the same from figure to figure.
+    """
+    looks = {name: look(order.index(name)) for panel in panels.values() for name in panel}
     step = max(0.19, 0.065 * max(map(len, panels.values())) + 0.06)
     left, height = text_width(labels) + 0.18, step * len(labels)
     span = max((WIDTH - left) / len(panels), 1.2, text_width(panels) + 0.15)
@@ -74,8 +78,7 @@ def matrix(
             value = values[row, column]
             shade = "white" if value > 0.82 else "black"
             axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=shade)
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-        axes.set_xticks(range(len(columns)), columns, **slant)
+        axes.set_xticks(range(len(columns)), columns, **(SLANT if slanted else {}))
         axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[], xlabel=above)
         axes.xaxis.set_label_coords(0.5, -(below + 0.02) / height)
         axes.spines["left"].set_visible(False)
@@ -86,7 +89,7 @@ def matrix(
 
 @dataclass(frozen=True)
 class Curves:
-    """One panel: thin lines of (points, 2) by the group that colors them, and perhaps a bold one."""
+    """One panel: thin lines of (points, 2), by the group that colors them, and a bold mean."""
 
     title: str
     groups: dict[str, list[np.ndarray]] = field(default_factory=dict)
@@ -101,35 +104,38 @@ def curves(
     limits: tuple[float, float],
     chance: list[tuple[float, float]],
     simulated: bool,
+    whole: bool = True,
 ) -> bytes:
-    """`limits` are those of the y axes. `chance` is a dotted line."""
+    """`limits` are those of y, and `whole` says that x counts. `chance` is a dotted line."""
     names = dict.fromkeys(name for panel in panels for name in panel.groups)
     # Neighboring colors also differ in their dashes.
-    looks = {
+    looks: dict[str, dict[str, Any]] = {
         name: {"color": color(number), "linestyle": ("-", "--", "-.")[number % 3]}
         for number, name in enumerate(names)
     }
-    bold = {"color": "black", "linewidth": 2.0}
+    bold: dict[str, Any] = {"color": "black", "linewidth": 2.0}
     legend = looks | ({"mean": bold} if any(p.mean is not None for p in panels) else {})
     span = min((WIDTH - 0.55) / columns, 3.3)
     height, lines = min(span - _GAP, 2.1), -(-len(panels) // columns)
     width = max(0.55 + span * columns, text_width(legend) + 1.7)
-    sheet = Sheet(width, lines * (height + 0.52) + 0.3, legend, simulated)
+    sheet = Sheet(width, lines * (height + 0.62) + 0.2, legend, simulated)
     for number, panel in enumerate(panels):
         line, column = divmod(number, columns)
-        top = 0.36 + line * (height + 0.52)
+        top = 0.36 + line * (height + 0.62)
         axes = sheet.axes(0.55 + column * span, top, span - _GAP, height, panel.title)
         axes.title.set_fontsize(POINTS)
         for name, group in panel.groups.items():
             axes.add_collection(LineCollection(group, linewidth=0.9, alpha=0.85, **looks[name]))
+        if not panel.groups:
+            axes.text(0.05, 0.9, "not run", transform=axes.transAxes, color=MUTED)
         if chance:
             axes.plot(*np.transpose(chance), color=MUTED, linewidth=0.7, linestyle=":")
         if panel.mean is not None:
             axes.plot(*panel.mean.T, marker="o", **bold)
         axes.margins(x=0.02)
         axes.set_ylim(limits)
-        axes.locator_params(nbins=int(2 * height), steps=[1, 2, 5, 10])
-        axes.locator_params("x", integer=axes.get_xlim()[1] > 1.5)
+        axes.locator_params(nbins=int(3 * height), steps=[1, 2, 5, 10])
+        axes.locator_params("x", integer=whole)
         axes.set_xlabel(labels[0] if number + columns >= len(panels) else "")
         axes.set_ylabel("" if column else labels[1])
         axes.tick_params(labelleft=not column)

@@ -29,7 +29,8 @@ class Estimate(NamedTuple):
         return self.low > CHANCE
 
     def __str__(self) -> str:
-        return f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
+        between = " to " if self.low < 0 else "\u2013"
+        return f"{self.value:.2f} ({self.low:.2f}{between}{self.high:.2f})"
 
 
 @dataclass(frozen=True)

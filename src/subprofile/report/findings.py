@@ -16,7 +16,7 @@ from subprofile.report.verdicts import (
     paired_verdict,
     transfer_answer,
 )
-from subprofile.report.view import NAMES, Experiment, View, of_classifier
+from subprofile.report.view import NAMES, Experiment, View, of_classifier, plain
 from subprofile.study.classifiers import CLASSIFIERS
 
 
@@ -123,9 +123,16 @@ class Findings:
         return replace(answer, reasons=[reason])
 
     def compared(self, kind: str, classifiers: Sequence[str] = CLASSIFIERS) -> list[str]:
-        """A sentence for each pair in the tests of a kind, from independent results."""
+        """A sentence for each pair in the tests of a kind, from independent results.
+
+        Baselines count only where the task is diagnosis.
+        """
         tests = self.view.tests
         tests = tests[(tests["kind"] == kind) & tests["independent"]]
+        if kind != "tuning":
+            tests = plain(tests)
+        if kind == "baseline":
+            tests = tests[tests["family"] != "center"]
         first = "Tuned {}" if kind == "tuning" else "{}"
         rivals = NAMES | {"svm": "the SVM", "untuned": "its default settings"}
         return [

@@ -1,14 +1,18 @@
 """Charts of what GMLVQ learned."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from subprofile.report.palette import MUTED
 from subprofile.report.raster import shorten
-from subprofile.report.sheet import WIDTH, Sheet, look, styled, text_width
+from subprofile.report.sheet import SLANT, WIDTH, Sheet, look, styled, text_width
 
 _TICKS = 6
+# A second direction with a smaller share of the relevance is not drawn.
+_FLAT = 0.02
 
 
 @styled()
@@ -21,7 +25,7 @@ def prototypes(
     """A column for each model: its (classes, features) prototypes above its relevances."""
     looks = {name: look(number) for number, name in enumerate(classes)}
     x = np.arange(len(features))
-    ticks = np.unique(np.linspace(0, x[-1], _TICKS).round().astype(int))
+    ticks = x[:: -(-len(x) // _TICKS)]
     names = [shorten(features[tick], 18) for tick in ticks]
     sheet = Sheet(WIDTH, 2.75 + 0.72 * text_width(names), looks, simulated)
     span = (WIDTH - 0.75) / len(models)
@@ -38,7 +42,7 @@ def prototypes(
         lower.vlines(x, 0, relevances, "#444444", linewidth=thick)
         upper.set(ylim=(-reach, reach), xticks=[])
         lower.set_ylim(0, most)
-        lower.set_xticks(ticks, names, rotation=45, ha="right", rotation_mode="anchor")
+        lower.set_xticks(ticks, names, **SLANT)
         for axes, label in ((upper, "Prototype (z)"), (lower, "Relevance")):
             axes.set(xlim=(-0.8, len(x) - 0.2), ylabel="" if column else label)
             axes.locator_params("y", nbins=4)
@@ -67,14 +71,26 @@ def discriminant(planes: list[Plane], simulated: bool) -> bytes:
     for number, plane in enumerate(planes):
         line, column = divmod(number, columns)
         axes = sheet.axes(0.55 + column * span, 0.36 + line * 2.45, span - 0.7, 1.65, plane.title)
-        for code, name in enumerate(plane.classes):
-            x, y = plane.people[plane.people[:, 0] == code, 1:].T
-            axes.plot(x, y, markersize=3, alpha=0.65, **looks[name])
-            ring = {"markeredgecolor": "black", "markeredgewidth": 1.2, "markersize": 8}
-            axes.plot(*plane.prototypes[code], zorder=3, **ring, **looks[name])
-        first, second = [*plane.shares, 0.0][:2]
-        axes.set(xlabel=f"First direction ({first:.0%})", ylabel=f"Second ({second:.0%})")
-        # On equal scales, distances in the picture are those that the model uses.
-        axes.set_aspect("equal", "datalim")
-        axes.locator_params(nbins=4)
+        _scatter(axes, plane, looks)
     return sheet.png()
+
+
+def _scatter(axes: Axes, plane: Plane, looks: dict[str, dict[str, Any]]) -> None:
+    first, second = [*plane.shares, 0.0][:2]
+    codes, x, y = plane.people.T
+    marks = plane.prototypes.copy()
+    if second < _FLAT:
+        # Two classes need one direction. Each then gets a band, or all would lie on one line.
+        y = np.random.default_rng(0).uniform(-0.3, 0.3, len(x)) - codes
+        marks[:, 1] = -np.arange(len(marks))
+        axes.set_yticks([])
+        axes.spines["left"].set_visible(False)
+    else:
+        axes.set_ylabel(f"Second ({second:.0%})")
+        axes.locator_params("y", nbins=4)
+    ring: dict[str, Any] = {"markeredgecolor": "black", "markeredgewidth": 1.2, "markersize": 8}
+    for code, name in enumerate(plane.classes):
+        axes.plot(x[codes == code], y[codes == code], markersize=3, alpha=0.65, **looks[name])
+        axes.plot(*marks[code], zorder=3, **ring, **looks[name])
+    axes.set_xlabel(f"First direction ({first:.0%})")
+    axes.locator_params("x", nbins=4)

@@ -56,7 +56,7 @@ def _prototypes(view: View, name: str, experiments: list[Experiment]) -> Figure:
     first = experiments[0]
     caption = (
         "Each column is one GMLVQ model, fitted to all training people of its experiment; the"
-        f" {_MOST_CENTERS} largest at most are shown. Prototypes are typical members of a class, and"
+        f" {_MOST_CENTERS} largest at most are shown. Prototypes stand for their class, and"
         " relevances, which add up to 1, say how much each feature counts. Look for features that"
         " matter in every column: a peak in only one may be noise."
         f" The most relevant are {'; '.join(leading)}."
@@ -86,7 +86,8 @@ def _discriminant(view: View) -> Iterator[Figure]:
         )
     caption = (
         "Scans along GMLVQ's two leading directions, each with its share of the relevance, for the"
-        " largest experiment of each contrast. Large marks are prototypes. The model was fitted to"
+        " largest experiment of each contrast. Where one direction is enough, each class has a band"
+        " in which height means nothing. Large marks are prototypes. The model was fitted to"
         " these same people, so the groups look further apart than they would for new people, even"
         " if the data are noise. Look for outliers and subgroups, not for performance."
     )
@@ -111,6 +112,6 @@ def _tuning(view: View) -> Iterator[Figure]:
         " cross-validated inside the training set. Lines that still climb at the right call for"
         " more trials. The best of many scores is too high, so never quote it as performance."
     )
-    limits = min(0.5, trials["score"].min() - 0.02), 1.01
+    limits = trials["score"].min() - 0.02, trials["score"].max() + 0.02
     draw = partial(curves, panels, 2, ("Trial", "Best tuning score so far"), limits, [])
     yield Figure("tuning", "tuning.svg", "Tuning curves", caption, draw)

@@ -28,11 +28,14 @@ class Recommendation:
         else:
             reason = f"It beat the default, {self.default},"
         choice = "no harmonizer" if self.method == "none" else f"the {self.method} harmonizer"
+        gain = self.means[self.method] - self.means["none"]
+        little = self.method != "none" and gain <= MARGIN
         return (
             f"For this cohort, use {choice}. {reason} by over {MARGIN} with support from the "
             f"paired tests. Its mean balanced accuracy over both classifiers and "
             f"{counted(self.experiments, 'transfer')} is {self.means[self.method]:.2f} ({others}). "
-            "This choice was made on these data, so confirm it on others."
+            + "Harmonization gains little or nothing here. " * little
+            + "This choice was made on these data, so confirm it on others."
         )
 
 
@@ -50,6 +53,19 @@ def recommend(transfers: pd.DataFrame, tests: pd.DataFrame) -> Recommendation | 
     better = means[(means > means[default] + MARGIN) & means.index.isin(supported)]
     method = str(better.idxmax()) if len(better) else default
     return Recommendation(method, default, means.to_dict(), len(names))
+
+
+def controls_verdict(means: pd.Series) -> str:
+    """From the mean balanced accuracy by number of local controls, which starts at none."""
+    start, end, most = means.iloc[0], means.iloc[-1], means.index[-1]
+    change = f"Over both classifiers it is {start:.2f} with none and {end:.2f} with {most}"
+    if end - start <= MARGIN:
+        return f"{change}, so local controls gain little or nothing here."
+    too_few = means.index[means < end - MARGIN].max()
+    enough = means.index[means.index > too_few][0]
+    if enough == most:
+        return f"{change}, and may still be rising."
+    return f"{change}, and stays within {MARGIN} of that from {counted(enough, 'control')} on."
 
 
 def _supported(tests: pd.DataFrame, default: str) -> set[str]:

@@ -14,7 +14,7 @@ from subprofile.study.metrics import ROC_POINTS
 
 Panels = dict[str, dict[str, np.ndarray]]
 # What fits on a printed page.
-_MOST_ROWS = 32
+_MOST_ROWS = 36
 _LOOK_FOR = {
     "within": "Look for intervals wholly to the right of the dashed line, which is chance.",
     "center": "A high AUC here is a warning: the data reveal where a person was examined.",
@@ -48,6 +48,7 @@ def forests(
     rates: bool = True,
 ) -> Iterator[Figure]:
     """One forest plot, or several if it is long. Series and panels without values are dropped."""
+    order = list(dict.fromkeys(key for panel in panels.values() for key in panel))
     panels = {
         heading: kept
         for heading, panel in panels.items()
@@ -64,7 +65,9 @@ def forests(
         caption += " † Not independent: the reference group holds people who were tested."
     for number, rows in enumerate(parts, 1):
         part = {key: {k: v[rows] for k, v in panel.items()} for key, panel in panels.items()}
-        draw = partial(forest, [labels[row] for row in rows], part, measure, reference, limits)
+        draw = partial(
+            forest, [labels[row] for row in rows], part, order, measure, reference, limits
+        )
         ending, suffix = (f", part {number}", f"_{number}") if len(parts) > 1 else ("", "")
         yield Figure(section, f"{name}{suffix}.svg", title + ending, caption, draw)
 
@@ -118,7 +121,8 @@ def _roc(view: View) -> Figure:
     if not view.lead["independent"].all():
         caption += " Results that are not independent are included."
     labels = "1 \u2212 specificity", "Sensitivity"
-    draw = partial(curves, panels, max(len(families), 2), labels, (0, 1.02), [(0, 0), (1, 1)])
+    columns, diagonal = max(len(families), 2), [(0.0, 0.0), (1.0, 1.0)]
+    draw = partial(curves, panels, columns, labels, (0, 1.02), diagonal, whole=False)
     return Figure("auc", "roc.svg", "ROC curves", caption, draw)
 
 

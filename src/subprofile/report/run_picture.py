@@ -131,7 +131,7 @@ def _relevances(panel: _Panel, model: dict[str, Any]) -> None:
     position = np.arange(panel.width) * len(heights) / panel.width
     # Bars get gaps only where there is room for them.
     gap = (position % 1 < 0.2) & (4 * len(heights) <= panel.width)
-    bars = np.linspace(1, 0, panel.height)[:, None] <= heights[position.astype(int)]
+    bars = np.linspace(1, 0, panel.height)[:, None] < heights[position.astype(int)]
     panel.fill(np.where(bars & ~gap, ink(COLORS[0]), WHITE).astype(np.uint8))
     _ends(panel, names)
     leading = np.argsort(-values, kind="stable")[:_NAMED_FEATURES]

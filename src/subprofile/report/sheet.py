@@ -16,6 +16,7 @@ from subprofile.report.raster import lettering
 
 # Two columns of a journal.
 WIDTH, POINTS = 7.2, 8
+SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _MARKERS = "os^Dv"
 _LEGEND_LINE = 0.19
 _STYLE = {
@@ -56,7 +57,8 @@ class Sheet:
     def __init__(
         self, width: float, height: float, legend: dict[str, dict[str, Any]], simulated: bool
     ) -> None:
-        columns = max(1, int((width - 1.1) / (text_width(legend) + 0.5)))
+        room, needs = width - (1.0 if simulated else 0.1), [text_width([k]) + 0.42 for k in legend]
+        columns = max(1, len(needs) if sum(needs) <= room else int(room / max(needs)))
         lines = max(-(-len(legend) // columns), int(simulated))
         self.width, self.body = width, height
         self.height = height + lines * _LEGEND_LINE + 0.08

@@ -13,6 +13,7 @@ from subprofile.report.raster import write
 WHITE_LEVEL = 1.7
 # An overlay hides values under this share of its limit, so that the anatomy shows.
 HIDDEN_SHARE = 0.25
+_SMOOTH = Image.Resampling.BILINEAR
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,8 @@ class Slicer:
         box = slice(max(x[0] - 2, 0), x[-1] + 3), slice(max(y[0] - 2, 0), y[-1] + 3)
         if levels is None:
             below = np.cumsum(brain.sum(axis=(0, 1))) / brain.sum()
-            # Many slices reach from the cerebellum to the top; one or two keep to the middle.
-            margin = 0.05 if count > 3 else 0.7 / (count + 1)
-            shares = np.linspace(margin, 0.98 - margin, count) if count > 1 else [0.5]
+            # A few slices skip the cerebellum, and start near the basal ganglia.
+            shares = np.linspace(0.05, 0.93, count) if count > 3 else np.linspace(0.45, 0.8, count)
             levels = np.unique(below.searchsorted(shares)).tolist()
         across, along = np.multiply(mean[box].shape[:2], voxel_size[:2])
         size = int(np.clip(height * across / along, height / 2, 2 * height)), height
@@ -87,7 +87,7 @@ class Slicer:
         # Rows run from front to back, and columns from left to right.
         planes = np.nan_to_num(self.cut(volume).astype(np.float32), posinf=0, neginf=0).T[:, ::-1]
         images = (Image.fromarray(np.ascontiguousarray(plane)) for plane in planes)
-        return np.hstack([image.resize(self.size, Image.Resampling.BILINEAR) for image in images])
+        return np.hstack([np.asarray(image.resize(self.size, _SMOOTH)) for image in images])
 
     def _marked(self, pixels: np.ndarray) -> Image.Image:
         image, size = Image.fromarray(pixels), max(11, self.size[1] // 9)

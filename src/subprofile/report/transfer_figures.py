@@ -8,7 +8,9 @@ import pandas as pd
 
 from subprofile.report.charts import Curves, curves, matrix
 from subprofile.report.figure import Figure
+from subprofile.report.recommendation import controls_verdict
 from subprofile.report.result_figures import forests, intervals, row_labels
+from subprofile.report.verdicts import counted
 from subprofile.report.view import NAMES, Experiment, View, of_classifier
 from subprofile.study.classifiers import CLASSIFIERS
 from subprofile.study.design import MOST_CENTERS_IN_PAIRS
@@ -63,8 +65,8 @@ def _matrix(view: View, method: str) -> Figure:
     caption = (
         "GMLVQ, by training center and test center; darker is better, and chance is 0.5. Where the"
         " two are the same, the value is cross-validated. Look along a row: if the AUC holds while"
-        " balanced accuracy falls, the threshold did not carry over. Blank cells have no"
-        " independent result."
+        " balanced accuracy falls, the threshold did not carry over. Blank cells were not run,"
+        " or are not independent."
     )
     draw = partial(matrix, rows, columns, panels, "Trained at")
     return Figure("transfer", "transfer_matrix.svg", "From center to center", caption, draw)
@@ -81,7 +83,7 @@ def _harmonizers(view: View) -> Iterator[Figure]:
     }
     caption = (
         "Balanced accuracy at the test center, with 95% intervals. All methods are scored on the"
-        " same people. Look for a method that lifts the rows where none is near chance."
+        " same people. Look for a method that lifts the rows that are near chance without one."
     )
     title, labels = "Transfers with and without harmonization", row_labels(experiments, rows)
     yield from forests(
@@ -128,17 +130,13 @@ def _controls(view: View) -> Iterator[Figure]:
             contrast = view.experiments[str(experiment)].contrast
             panel.groups.setdefault(contrast, []).append(curve[columns].to_numpy())
         panels.append(panel)
-    means = rows[shared].groupby("controls")[["balanced_accuracy", "p10"]].mean()
-    figures = "; ".join(
-        f"{count}: {mean:.2f} ({poor:.2f})" for count, (mean, poor) in means.iterrows()
-    )
+    means = rows[shared].groupby("controls")["balanced_accuracy"].mean()
     caption = (
         "Balanced accuracy with the controls harmonizer, against the number of the test center's"
         f" controls that calibrate it. Each thin line is a transfer, averaged over {DRAWS} draws of"
-        " controls, who are then not tested. Look for where the mean levels off. It is over the"
-        f" {(reach >= common).sum()} of {len(reach)} transfers that reach {common} controls. Over"
-        " both classifiers, by number of controls (and for an unlucky draw, the 10th percentile),"
-        f" it is {figures}."
+        " controls, who are then not tested; a single draw can do worse. Look for where the mean"
+        f" levels off. It is over the {(reach >= common).sum()} of {len(reach)} transfers with"
+        f" {counted(common, 'control')} to spare. {controls_verdict(means)}"
     )
     limits = min(0.45, rows["balanced_accuracy"].min() - 0.02), 1.0
     chance = [(0.0, 0.5), (float(reach.max()), 0.5)]

@@ -64,10 +64,12 @@ def _evidence(subject: str, tally: Tally, metric: str = "AUC") -> list[str]:
     if not tally.total:
         return []
     figure = f"{'median ' if tally.total > 1 else ''}{metric} {tally.median:.2f}"
-    sentence = f"{subject} above chance in {tally} ({figure})."
-    if tally.above and not tally.convincing:
-        sentence += " With so many tried, some of these may be luck."
-    return [sentence]
+    return [f"{subject} above chance in {tally} ({figure})."]
+
+
+def _luck(tally: Tally) -> list[str]:
+    few = tally.above and not tally.convincing
+    return ["With so many experiments, some of these may be luck."] if few else []
 
 
 def diagnoses_answer(within: Tally, pooled: Tally) -> Answer:
@@ -77,13 +79,15 @@ def diagnoses_answer(within: Tally, pooled: Tally) -> Answer:
         headline = f"{headline[:-1]}, when centers are pooled."
     reasons = [
         *_evidence("Trained and tested at one center, GMLVQ was", within),
+        *_luck(within),
         *_evidence("Trained on pooled centers and judged within each, GMLVQ was", pooled),
+        *_luck(pooled),
     ]
     return Answer(headline, reasons)
 
 
 def centers_answer(centers: Tally) -> Answer:
-    reasons = _evidence("Among people with the same diagnosis, GMLVQ was", centers)
+    reasons = _evidence("Among people with the same diagnosis, GMLVQ was", centers) + _luck(centers)
     if centers.convincing:
         reasons.append(
             "Scanners, protocols or the people recruited differ between centers. "
@@ -100,15 +104,22 @@ def transfer_answer(ranking: Tally, deciding: Tally) -> Answer:
         headline = f"In part: its ranking of people does, but {how_often} its decisions."
     reasons = [
         *_evidence("At a center that it had not seen, GMLVQ ranked people", ranking),
+        *_luck(ranking),
         *_evidence("Without harmonization, its decisions were", deciding, "balanced accuracy"),
     ]
     return Answer(headline, reasons)
 
 
 def paired_verdict(first: str, second: str, tests: pd.DataFrame) -> str:
-    """What corrected tests of the first's AUC minus the second's say, one per experiment."""
-    clear = tests.loc[tests["p_adjusted"] < ALPHA, "difference"]
-    wins, losses = int((clear > 0).sum()), int((clear < 0).sum())
+    """What corrected tests of the first's AUC minus the second's say, one per experiment.
+
+    Cross-validation can put a useless rival far below chance, so a winner must be above it.
+    """
+    ahead, behind = (tests["difference"] > 0) & (tests["auc_low"] > CHANCE), tests["difference"] < 0
+    (wins, losses), loose = (
+        [int((side & (tests[p] < ALPHA)).sum()) for side in (ahead, behind)]
+        for p in ("p_adjusted", "p")
+    )
     total = counted(len(tests), "experiment")
     if not wins:
         where = f"any of {total}" if len(tests) > 1 else "the one experiment"
@@ -118,6 +129,10 @@ def paired_verdict(first: str, second: str, tests: pd.DataFrame) -> str:
     else:
         rest = len(tests) - wins
         verdict = f"beats {second} in {wins} of {total}, and does not in the other {rest}"
-    worse = f"is worse in {losses}" if losses else "is not clearly worse in any"
+    if losses:
+        verdict += f". It is worse in {losses}"
     mean = round(tests["difference"].mean(), 2) + 0.0  # adding zero drops the sign of -0.0
-    return f"{first} {verdict}. It {worse} (mean difference in AUC {mean:+.2f})."
+    facts = f"mean difference in AUC {mean:+.2f}"
+    if loose != [wins, losses]:
+        facts += f"; uncorrected, better in {loose[0]} and worse in {loose[1]}"
+    return f"{first} {verdict} ({facts})."

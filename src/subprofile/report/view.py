@@ -106,8 +106,8 @@ class View:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        """The paired tests of the leading feature set, each with whether it is `independent`."""
-        marks = self.study.metrics[[*IDENTITY, "independent"]]
+        """The paired tests of the leading feature set, with a few facts of the result tested."""
+        marks = self.study.metrics[[*IDENTITY, "family", "independent", "auc_low"]]
         tests = self.leading(self.study.comparisons)
         return tests.astype({"tuned": bool}).merge(marks)
 
