@@ -18,7 +18,7 @@ from subprofile.study.intervals import summarize
 from subprofile.study.settings import Experiment, Pattern, TrainingSettings
 
 STUDIES, POOL = 300, 2000
-EFFECTS = (0.0, 0.5, 1.0)
+EFFECTS = (0.0, 0.5, 1.0, 1.5)
 PATTERNS = {"pdrp": Pattern(disease="PD", centers=["A"])}
 EXPERIMENTS = {
     "cross-validation": Experiment(family="within", classes=["HC", "PD"], centers=["A"]),

@@ -21,7 +21,7 @@ def normalize_cohort(table: Path, template: Path, out: Path, settings: Settings)
     from subprofile.cohort.table import read_table
     from subprofile.report.registration import write_registration_page
 
-    rows = len(read_table(table, settings.table, folders=True).rows)
+    rows = len(read_table(table, settings.table, labelled=False, folders=True).rows)
     with workers(settings.compute):
         with progress("Normalizing", rows) as advance:
             outcome = normalize_table(

@@ -105,7 +105,7 @@ def _normalize(settings: Settings) -> None:
     if (template := settings.normalize.template) is None:
         raise InputError(Problem("normalize.template is not set", "Name an FDG-PET template file."))
     table = Path(settings.cohort.folder, settings.cohort.table)
-    scans = read_table(table, settings.table, folders=True).rows["scan"]
+    scans = read_table(table, settings.table, labelled=False, folders=True).rows["scan"]
     _require_tracked(settings, [template, *(Path(scan) for scan in scans if scan)])
     for failure in normalize_cohort(table, template, NORMALIZED, settings):
         say(f"Failed, and excluded from the study: {failure}")

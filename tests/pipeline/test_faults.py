@@ -1,0 +1,167 @@
+import resource
+import shutil
+import signal
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from subprofile.errors import InputError
+from subprofile.pipeline.workspace import open_workspace
+from tests.commands import QUICK, cli, free_port, kill, serve, sets, started, wait_until
+from tests.pipeline.outputs import feature_table, metrics, result_runs
+
+OPTIONS = sets(*QUICK)
+
+
+def contents(folder):
+    ignored = ("mlruns", "mlflow.db", ".subprofile")
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {
+        file: (folder / file).read_bytes() for file in files if not str(file).startswith(ignored)
+    }
+
+
+@pytest.fixture
+def earlier(made_once, tmp_path):
+    """A finished study, moved here from where it ran, and its table."""
+
+    def make(folder):
+        folder.mkdir()
+        cli("run", feature_table(folder / "t.csv"), "--out", folder / "first", *OPTIONS)
+        (folder / "first").rename(folder / "out")
+
+    shutil.copytree(made_once("tabular", make), tmp_path, dirs_exist_ok=True)
+    return tmp_path / "t.csv", tmp_path / "out"
+
+
+def run_count(out):
+    with closing(sqlite3.connect(out / "mlflow.db", timeout=30)) as database:
+        return database.execute("SELECT count(*) FROM runs").fetchone()[0]
+
+
+def test_a_killed_run_loses_nothing_and_blocks_nothing(earlier):
+    table, out = earlier
+    before, count, results = contents(out), run_count(out), len(metrics(out))
+    again = ["run", table, "--out", out, *OPTIONS, *sets("seed=1")]
+    with started("subprofile", *again) as process:
+        wait_until(lambda: run_count(out) > count + 2, process)
+        process.send_signal(signal.SIGSTOP)
+        assert "another command is writing" in cli(*again, status=2).stderr
+        kill(process)
+    assert contents(out) == before
+    cli(*again)
+    runs = result_runs(out)
+    assert len(runs) == 2 * results
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    assert contents(out) != before
+
+
+def test_a_write_that_fails_leaves_the_earlier_results(earlier):
+    table, out = earlier
+    before = contents(out)
+
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    done = cli("run", table, "--out", out, *OPTIONS, status=1, preexec_fn=little_room)
+    assert "Earlier results are whole" in done.stderr
+    assert contents(out) == before
+
+
+def test_a_rerun_spares_other_files_and_adds_no_run_after_a_move(earlier):
+    table, out = earlier
+    count = run_count(out)
+    mine = [
+        folder / "notes.txt"
+        for folder in [out, *(path for path in out.rglob("*") if path.is_dir())]
+    ]
+    for file in mine:
+        file.write_text("mine")
+    cli("run", table, "--out", out, *OPTIONS)
+    assert all(file.read_text() == "mine" for file in mine)
+    assert run_count(out) == count
+    for run in result_runs(out):
+        assert run.info.artifact_uri.startswith(out.as_uri())
+        assert Path(
+            run.info.artifact_uri.removeprefix("file://"), "confusion_and_roc.json"
+        ).is_file()
+
+
+def test_a_users_file_under_one_of_our_names_stops_the_run(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    done = cli("run", feature_table(tmp_path / "t.csv"), "--out", tmp_path, status=2)
+    assert "did not write it" in done.stderr
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_results_wait_for_a_tracking_server_that_is_down(tmp_path):
+    down = {"MLFLOW_TRACKING_URI": f"http://user:secret@127.0.0.1:{free_port()}"}
+    done = cli(
+        "run", feature_table(tmp_path / "t.csv"), "--out", tmp_path / "out", *OPTIONS, env=down
+    )
+    assert "subprofile publish" in done.stderr
+    assert "secret" not in done.stderr
+    server = [
+        "subprofile",
+        "mlflow",
+        "server",
+        "--backend-store-uri",
+        "sqlite:///team.db",
+        "--workers",
+        1,
+    ]
+    with serve(*server, cwd=tmp_path) as address:
+        for _ in range(2):
+            cli("publish", tmp_path / "out", env={"MLFLOW_TRACKING_URI": address})
+        assert len(result_runs(None, address)) == len(metrics(tmp_path / "out"))
+
+
+def write(workspace, stage, **files):
+    workspace.start(stage)
+    for name, text in files.items():
+        (workspace.results(stage) / name).write_text(text)
+
+
+@pytest.mark.parametrize("blocked", ["a", "b", "c"])
+def test_a_commit_that_was_cut_off_is_finished_by_the_next_command(tmp_path, blocked):
+    with open_workspace(tmp_path) as workspace:
+        write(workspace, "one", a="old", b="old", stale="old")
+        write(workspace, "two", c="old")
+        workspace.commit()
+    (tmp_path / blocked).unlink()
+    (tmp_path / blocked).mkdir()
+    with pytest.raises(OSError), open_workspace(tmp_path) as workspace:
+        write(workspace, "one", a="new", b="new")
+        write(workspace, "two", c="new")
+        workspace.commit()
+    (tmp_path / blocked).rmdir()
+    with open_workspace(tmp_path):
+        assert {path.name: path.read_text() for path in tmp_path.glob("[a-s]*")} == dict.fromkeys(
+            "abc", "new"
+        )
+
+
+def test_a_late_clash_changes_nothing(tmp_path):
+    (tmp_path / "b").write_text("mine")
+    with pytest.raises(InputError), open_workspace(tmp_path) as workspace:
+        write(workspace, "one", a="new", b="new")
+        workspace.commit()
+    assert contents(tmp_path) == {Path("b"): b"mine"}
+
+
+def test_the_ui_lists_gmlvq_beside_the_svm_and_asks_no_other_host(earlier, browser_page):
+    _, out = earlier
+    run = next(run for run in result_runs(out) if run.info.run_name == "E1 table gmlvq")
+    with serve("subprofile", "ui", out) as address:
+        requested = []
+        browser_page.on("request", lambda request: requested.append(request.url))
+        browser_page.goto(f"{address}/#/experiments/{run.info.experiment_id}/runs")
+        for name in ("E1 table gmlvq", "E1 table svm"):
+            browser_page.get_by_text(name, exact=True).wait_for(timeout=90_000)
+        picture = browser_page.request.get(
+            f"{address}/get-artifact?path=gmlvq.png&run_uuid={run.info.run_id}"
+        )
+        assert picture.body().startswith(b"\x89PNG")
+    assert all(url.startswith((address, "data:", "blob:")) for url in requested)
