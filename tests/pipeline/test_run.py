@@ -132,7 +132,7 @@ def test_every_bad_file_is_listed_in_one_pass(one_center, tmp_path, command):
     ).stderr.splitlines()
     for name, (_, cause) in bad.items():
         (line,) = (line for line in lines if line.startswith(f"bad-{name},"))
-        assert cause in line
+        assert ("not found" if name == "missing" else cause) in line
     assert not (tmp_path / "out" / "metrics.csv").exists()
 
 

@@ -1,8 +1,10 @@
 """The linear soft-margin SVM that MATLAB's `fitcsvm` fits, through libsvm."""
 
 import numpy as np
-from sklearn import config_context
-from sklearn.svm import SVC
+
+# What `SVC.fit` calls. Its checks take six times as long as a fit of the study's size, and the
+# tests hold this call to its results.
+from sklearn.svm import _libsvm
 
 from subprofile.methods.rule import LinearRule
 
@@ -17,14 +19,17 @@ def fit_svm(x: np.ndarray, codes: np.ndarray, c: float, standard: bool) -> Linea
     centered = x - mean
     scale = np.sqrt((centered**2).sum() / (len(x) - 1)) if standard else 1.0
     scale = scale or 1.0
+    scaled = np.ascontiguousarray(centered / scale, dtype=np.float64)
     classes = np.arange(codes.max() + 1)
     weights, offsets = np.zeros((len(classes), x.shape[1])), np.zeros(len(classes))
+    _libsvm.set_verbosity_wrap(0)
     for code in classes[1:] if len(classes) == 2 else classes:
-        target = (codes == code).astype(np.int64)
-        balance = dict(enumerate(len(x) / (2 * np.bincount(target)))) if standard else None
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            svm = SVC(kernel="linear", C=c, class_weight=balance, random_state=0)
-            svm.fit(centered / scale, target)
-        weights[code] = svm.dual_coef_[0] @ svm.support_vectors_ / scale
-        offsets[code] = svm.intercept_[0] - weights[code] @ mean
+        target = codes == code
+        balance = len(x) / (2 * np.bincount(target)) if standard else np.ones(2)
+        _, vectors, _, duals, intercept, *_ = _libsvm.fit(
+            scaled, target.astype(np.float64), kernel="linear", C=c, class_weight=balance
+        )
+        # libsvm's positive side is the first class.
+        weights[code] = -duals[0] @ vectors / scale
+        offsets[code] = -intercept[0] - weights[code] @ mean
     return LinearRule(weights, offsets, classes)

@@ -1,5 +1,6 @@
 """Where jobs run: in worker processes on this machine, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -22,6 +23,8 @@ def workers(settings: ComputeSettings, shared: list[object] | None = None) -> It
     """
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
+        # joblib takes a worker's imports for a leak, and replaces it. No job is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         if settings.scheduler:
             stack.enter_context(_client(settings.scheduler))
             config = parallel_config("dask", n_jobs=-1, scatter=shared or None)

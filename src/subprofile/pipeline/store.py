@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote
 from urllib.request import url2pathname
 
@@ -43,8 +44,7 @@ class Store:
             # `dvc exp run --temp` works in a copy that it then deletes.
             in_copy = "DVC_ROOT" in os.environ and ".dvc" in folder.parts
             folder = Path(os.environ["DVC_ROOT"]) if in_copy else folder.parent
-        path = (folder / "mlflow.db").as_posix()
-        return cls(_SQLITE + path.replace("%", "%25").replace("?", "%3F"))
+        return cls(_uri(folder / "mlflow.db"))
 
     @property
     def database(self) -> Path | None:
@@ -72,8 +72,12 @@ class Store:
             return
         self.artifacts.mkdir(parents=True, exist_ok=True)
         with FileLock(self.artifacts / ".lock"):
+            assert self.database is not None
+            if not self.database.exists():
+                _create(self.database, self.artifacts)
             self.follow_move()
-            yield MlflowClient(self.uri, self.uri)
+            with _quick_commits(self.database):
+                yield MlflowClient(self.uri, self.uri)
 
     def experiment(self, client: "MlflowClient", name: str) -> str:
         """The id of an MLflow experiment, made or restored if need be."""
@@ -104,6 +108,41 @@ class Store:
                 plain = url2pathname(old.removeprefix("file://"))
                 for start, new in ((old, self.artifacts.as_uri()), (plain, str(self.artifacts))):
                     _replace_prefix(database, start, new)
+
+
+def _uri(database: Path) -> str:
+    return _SQLITE + database.as_posix().replace("%", "%25").replace("?", "%3F")
+
+
+def _create(database: Path, artifacts: Path) -> None:
+    """Build the schema aside: MLflow cannot open a database whose creation was cut short."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    with TemporaryDirectory(prefix=".new-", dir=artifacts) as folder:
+        draft = Path(folder, database.name)
+        with _quick_commits(draft):
+            SqlAlchemyStore(_uri(draft), artifacts.as_uri()).engine.dispose()
+        draft.replace(database)
+
+
+@contextmanager
+def _quick_commits(path: Path) -> Iterator[None]:
+    """MLflow commits eight times a run. A write-ahead log stays whole without a flush for each."""
+    from sqlalchemy import Pool, event
+
+    def relax(connection: Any, *_: object) -> None:
+        if isinstance(connection, sqlite3.Connection):
+            connection.execute("PRAGMA synchronous = NORMAL")
+
+    with closing(sqlite3.connect(path, timeout=60)) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+        event.listen(Pool, "checkout", relax)
+        try:
+            yield
+        finally:
+            event.remove(Pool, "checkout", relax)
+            # Afterwards the database is one file again, which can be copied by itself.
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _replace_prefix(database: sqlite3.Connection, old: str, new: str) -> None:

@@ -110,12 +110,14 @@ def publish(store: Store, experiment: str, entries: Iterable[Entry]) -> int:
         for entry in entries:
             run = known.get(entry.key)
             if run is None:
-                run = client.create_run(experiment_id, tags={KEY: entry.key}, run_name=entry.name)
+                tags = entry.tags | {KEY: entry.key, "commit": revision}
+                tags = {key: str(value) for key, value in tags.items()}
+                run = client.create_run(experiment_id, tags=tags, run_name=entry.name)
             if run.info.status != "FINISHED":
-                _log(client, run, entry, revision)
+                _log(client, run, entry)
                 added += 1
             elif store.artifacts and not any(store.artifacts.glob(f"*/{run.info.run_id}")):
-                _log_files(client, run, entry)
+                _log_files(run, entry)
     return added
 
 
@@ -128,8 +130,8 @@ def _runs(client: "MlflowClient", experiment_id: str) -> Iterator["Run"]:
             return
 
 
-def _log(client: "MlflowClient", run: "Run", entry: Entry, revision: str) -> None:
-    from mlflow.entities import Metric, Param, RunTag
+def _log(client: "MlflowClient", run: "Run", entry: Entry) -> None:
+    from mlflow.entities import Metric, Param
 
     metrics = []
     for name, values in entry.metrics.items():
@@ -143,14 +145,16 @@ def _log(client: "MlflowClient", run: "Run", entry: Entry, revision: str) -> Non
             Metric(name, float(value), run.info.start_time, step) for step, value in steps.items()
         ]
     params = [Param(key, str(value)) for key, value in entry.params.items()]
-    tags = {"commit": run.data.tags.get("commit", revision)} | entry.tags
-    client.log_batch(run.info.run_id, metrics, params, [RunTag(k, str(v)) for k, v in tags.items()])
-    _log_files(client, run, entry)
+    client.log_batch(run.info.run_id, metrics, params)
+    _log_files(run, entry)
     client.set_terminated(run.info.run_id)
 
 
-def _log_files(client: "MlflowClient", run: "Run", entry: Entry) -> None:
+def _log_files(run: "Run", entry: Entry) -> None:
+    # The client would first fetch the whole run again, only to find this address.
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
     with TemporaryDirectory() as folder:
         for name, content in entry.files.items():
             Path(folder, name).write_bytes(content)
-        client.log_artifacts(run.info.run_id, folder)
+        get_artifact_repository(run.info.artifact_uri).log_artifacts(folder)
