@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 from html import unescape
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import nibabel
@@ -10,9 +11,11 @@ import pytest
 from PIL import Image
 
 from subprofile.pipeline.report import load_study
+from subprofile.pipeline.run import run_study
 from subprofile.pipeline.workspace import Workspace
 from subprofile.report import page
-from tests.commands import QUICK, cli, sets
+from subprofile.settings_file import load_settings
+from tests.commands import QUICK
 
 LONG = ["University Medical Center of the " + name + " Northern Provinces West" for name in "AB"]
 
@@ -30,7 +33,9 @@ def lettering(path):
 
 def run(table, *settings):
     out = table.parent / "out"
-    cli("run", table, "--out", out, *sets(*QUICK, "tuning.families=[]", *settings))
+    # Logging to MLflow would take most of the time, and has no part in the report.
+    with patch("subprofile.pipeline.run.Tracker"):
+        run_study(table, out, load_settings(None, [*QUICK, "tuning.families=[]", *settings]))
     return out
 
 
@@ -137,7 +142,7 @@ def test_a_pattern_planted_on_the_left_shows_on_the_left(lopsided):
     assert nibabel.affines.apply_affine(image.affine, peak)[0] < -15
 
     picture = Image.open(lopsided / "figures" / "pattern_pdrp.png").convert("RGB")
-    pixels = np.asarray(picture, int)[60:260]
+    pixels = np.asarray(picture, int)[50:260]
     strip = np.flatnonzero(pixels[0].max(axis=1) < 30)
     pixels = pixels[:, strip[0] : strip[-1] + 1]
     red = np.argwhere(pixels[..., 0] > pixels[..., 2] + 80)[:, 1]

@@ -65,6 +65,7 @@ CONFOUNDED = Pooled(HIGH, HIGH, CHANCE, mix_p=1e-6, centers_told_apart=True, sho
         pytest.param({"within": Estimate(0.58, 0.52, 0.64)}, False, id="a small real effect"),
         pytest.param({"within": Estimate(0.72, 0.48, 0.86)}, False, id="too few people"),
         pytest.param({"shown_elsewhere": True}, False, id="shown by other experiments"),
+        pytest.param({"independent": False}, False, id="tested on the reference group"),
     ],
 )
 def test_when_a_result_is_explained_by_center(changes, explained):

@@ -12,9 +12,9 @@ from subprofile.pipeline.workspace import Workspace, read_json, write_json
 from subprofile.progress import progress, say
 from subprofile.report.page import write_report
 from subprofile.report.study import Study
+from subprofile.report.view import View
 from subprofile.settings import ComputeSettings, Settings
 from subprofile.study.classifiers import CLASSIFIERS
-from subprofile.study.outcome import IDENTITY
 from subprofile.study.settings import FAMILIES, TrainingSettings
 
 _HEADLINE = ["auc", "balanced_accuracy"]
@@ -53,26 +53,17 @@ def report(workspace: Workspace, settings: Settings) -> None:
     folder = workspace.results("report")
     with workers(ComputeSettings(workers=settings.compute.workers)), progress("Writing the report"):
         _write_tables(study, folder)
-        _write_dvc_views(study, folder)
+        _write_summary(study, folder)
         write_report(study, folder)
     means = {metric: (metric, "mean") for metric in _HEADLINE}
     overview = (
-        _leading(study)
-        .groupby(["family", "classifier"], sort=False)
+        View(study)
+        .lead.groupby(["family", "classifier"], sort=False)
         .agg(experiments=("n", "size"), **means)
     )
     kind = "SIMULATED data" if study.cohort["simulated"] else "your data"
     say(f"\nMeans over experiments on {kind}, with all features, untuned and unharmonized:")
     say(overview.reset_index().round(3).to_string(index=False))
-
-
-def _leading(study: Study) -> pd.DataFrame:
-    """The plain results of the feature set that joins all others."""
-    table = study.metrics
-    table = table[
-        table["classifier"].isin(CLASSIFIERS) & ~table["tuned"] & (table["harmonization"] == "none")
-    ]
-    return table[table["features"] == table["features"].iloc[-1]]
 
 
 def _write_tables(study: Study, folder: Path) -> None:
@@ -92,22 +83,10 @@ def _write_tables(study: Study, folder: Path) -> None:
             write_csv(table.assign(simulated=study.cohort["simulated"]), folder / f"{name}.csv")
 
 
-def _write_dvc_views(study: Study, folder: Path) -> None:
-    """The few figures that `dvc metrics show` and `dvc plots show` have room for."""
-    lead, simulated = _leading(study), study.cohort["simulated"]
+def _write_summary(study: Study, folder: Path) -> None:
+    """The few figures that `dvc metrics show` has room for."""
+    lead, simulated = View(study).lead, study.cohort["simulated"]
     summary: dict[str, Any] = {"simulated": simulated}
     for (family, classifier), rows in lead.groupby(["family", "classifier"], sort=False):
         summary.setdefault(family, {})[classifier] = rows[_HEADLINE].mean().round(4).to_dict()
     write_json(folder / "summary.json", summary)
-    curves = study.roc().merge(lead.loc[lead["classifier"] == "gmlvq", [*IDENTITY, "family"]])
-    # dvc.yaml names these columns, so all are there even where a cohort leaves one empty.
-    roc = curves.pivot_table("sensitivity", "false_positive_rate", "family").reindex(
-        columns=FAMILIES
-    )
-    auc = lead.pivot_table("auc", "experiment", "classifier", sort=False).reindex(
-        columns=CLASSIFIERS
-    )
-    views = {"auc": auc.reset_index(), "roc": roc.reset_index()}
-    (folder / "plots").mkdir()
-    for name, table in views.items():
-        write_csv(table.round(4).assign(simulated=simulated), folder / "plots" / f"{name}.csv")

@@ -94,7 +94,7 @@ def _patterns(view: View) -> Iterator[Figure]:
         ]
         caption = (
             f"Red is where people with {pattern['disease']} have higher relative uptake than"
-            f" controls, and blue lower. It joins components {str(pattern['components'])[1:-1]} of"
+            f" controls, and blue lower. Components chosen: {str(pattern['components'])[1:-1]} of"
             f" the first {pattern['candidates']}, with {pattern['variance']:.0%} of the variance."
             f" Stability is the weight divided by its SD over {view.study.maps['bootstraps']}"
             f" resamples, colored beyond ±{STABLE} with no correction for the number of voxels."

@@ -45,6 +45,7 @@ class Pooled:
     shown_elsewhere: (
         bool  # the SVM, or other experiments, tell these diagnoses apart within centers
     )
+    independent: bool = True
 
 
 def mix_p(counts: np.ndarray) -> float:
@@ -68,6 +69,9 @@ def explained_by_center(pooled: Pooled) -> bool:
         return False
     if pooled.within is None:
         return True
+    # A reference group that holds tested people can push a real effect down to chance.
+    if not pooled.independent:
+        return False
     # Over half of the pooled AUC's lead on chance may remain within centers.
     remains = pooled.within.value >= max(SUGGESTIVE, (CHANCE + pooled.auc.value) / 2)
     return not (pooled.within.above_chance or remains or pooled.shown_elsewhere)
@@ -78,8 +82,13 @@ def pooled_verdict(pooled: Pooled) -> str:
         if pooled.within is None:
             cause = "center determines diagnosis, so a disease effect cannot be separated from it"
         else:
-            cause = "center predicts diagnosis, and within centers the AUC is not above chance"
+            cause = (
+                "center predicts diagnosis, and within centers the AUC is not above chance. "
+                f"A disease effect with an AUC up to {pooled.within.high:.2f} is not ruled out"
+            )
         return f"The result is explained by center: {cause}."
+    if not pooled.independent:
+        return "Not judged." + " Center predicts diagnosis here." * _confounded(pooled)
     if pooled.within is not None and pooled.within.above_chance:
         return "Above chance within centers."
     if pooled.auc.above_chance or _confounded(pooled):

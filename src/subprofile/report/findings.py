@@ -80,6 +80,7 @@ class Findings:
             centers_told_apart=identified or self.tally(view.family("center")).convincing,
             shown_elsewhere=bool(svm and svm.above_chance)
             or any(self.tally(group).convincing for group in alike),
+            independent=experiment.name in set(self._independent["experiment"]),
         )
 
     @cached_property
@@ -116,7 +117,10 @@ class Findings:
             also = [f"The SVM's AUC was above chance in {both}."] if both.total else []
             return replace(answer, reasons=answer.reasons + also)
         if any(groups):
-            reason = "No result is both independent and free to vary within a center."
+            if self._independent["family"].isin(families).any():
+                reason = "No center has enough people with each diagnosis to compare them."
+            else:
+                reason = "No result is independent. Run the study with the held_out protocol."
             return Answer("Cannot be answered.", [reason])
         alone = len(self.view.counts) == 1 and "within" not in families
         reason = "The cohort has one center." if alone else "No such experiment ran."

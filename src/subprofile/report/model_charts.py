@@ -18,12 +18,15 @@ _FLAT = 0.02
 @styled()
 def prototypes(
     models: dict[str, tuple[np.ndarray, np.ndarray]],
-    classes: list[str],
+    classes: dict[str, int],
     features: list[str],
     simulated: bool,
 ) -> bytes:
-    """A column for each model: its (classes, features) prototypes above its relevances."""
-    looks = {name: look(number) for number, name in enumerate(classes)}
+    """A column for each model: its (classes, features) prototypes above its relevances.
+
+    A class's number sets its look.
+    """
+    looks = {name: look(number) for name, number in classes.items()}
     x = np.arange(len(features))
     ticks = x[:: -(-len(x) // _TICKS)]
     names = [shorten(features[tick], 18) for tick in ticks]
@@ -83,7 +86,10 @@ def _scatter(axes: Axes, plane: Plane, looks: dict[str, dict[str, Any]]) -> None
         # Two classes need one direction. Each then gets a band, or all would lie on one line.
         y = np.random.default_rng(0).uniform(-0.3, 0.3, len(x)) - codes
         marks[:, 1] = -np.arange(len(marks))
-        axes.set_yticks([])
+        axes.set_yticks(marks[:, 1], [shorten(name, 7) for name in plane.classes])
+        axes.tick_params("y", length=0)
+        for level in marks[:, 1]:
+            axes.axhspan(level - 0.4, level + 0.4, color="#f2f2f2", linewidth=0, zorder=0)
         axes.spines["left"].set_visible(False)
     else:
         axes.set_ylabel(f"Second ({second:.0%})")

@@ -61,7 +61,8 @@ def _prototypes(view: View, name: str, experiments: list[Experiment]) -> Figure:
         " matter in every column: a peak in only one may be noise."
         f" The most relevant are {'; '.join(leading)}."
     )
-    classes = [view.short[label] for label in first.classes]
+    order = list(view.counts.index if first.family == "center" else view.counts.columns)
+    classes = {view.short[label]: order.index(label) for label in first.classes}
     draw = partial(prototypes, models, classes, view.model(first.name)["features"])
     title = f"Prototypes and relevances, {first.contrast}"
     return Figure("models", f"prototypes_{name}.svg", title, caption, draw)
@@ -77,7 +78,7 @@ def _discriminant(view: View) -> Iterator[Figure]:
         model = view.model(each.name)
         planes.append(
             Plane(
-                f"{each.name}: {shorten(each.contrast, 28)}\n{shorten(each.place, 32)}",
+                f"{each.name}: {shorten(each.contrast, 21)}\n{shorten(each.place, 26)}",
                 [view.short[label] for label in each.classes],
                 places.loc[places["experiment"] == each.name, ["class", "x", "y"]].to_numpy(float),
                 np.array(model["prototype_places"]),

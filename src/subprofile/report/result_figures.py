@@ -8,7 +8,15 @@ import pandas as pd
 
 from subprofile.report.charts import Curves, curves, forest
 from subprofile.report.figure import Figure
-from subprofile.report.view import FAMILY_TITLES, NAMES, Experiment, View, of_classifier, plain
+from subprofile.report.view import (
+    FAMILY_TITLES,
+    NAMES,
+    Experiment,
+    View,
+    of_classifier,
+    plain,
+    row_labels,
+)
 from subprofile.study.classifiers import CLASSIFIERS
 from subprofile.study.metrics import ROC_POINTS
 
@@ -28,12 +36,6 @@ def intervals(rows: pd.DataFrame, experiments: list[Experiment], metric: str = "
     bounds = ["low", "high"] if metric == "difference" else [f"{metric}_low", f"{metric}_high"]
     names = [each.name for each in experiments]
     return rows.set_index("experiment")[[metric, *bounds]].reindex(names).to_numpy(float)
-
-
-def row_labels(experiments: list[Experiment], rows: pd.DataFrame) -> list[str]:
-    """With a dagger where any of an experiment's `rows` is not independent."""
-    marked = set(rows.loc[~rows["independent"], "experiment"])
-    return [each.label + " †" * (each.name in marked) for each in experiments]
 
 
 def forests(

@@ -8,7 +8,7 @@ import pandas as pd
 from subprofile.cohort.spreadsheet import unescape
 from subprofile.report.confounding import Estimate, pooled_verdict
 from subprofile.report.findings import Findings
-from subprofile.report.view import NAMES, View, of_classifier
+from subprofile.report.view import NAMES, View, of_classifier, row_labels
 from subprofile.study.classifiers import CLASSIFIERS
 from subprofile.study.outcome import Record
 
@@ -90,6 +90,7 @@ def pooled(findings: Findings) -> Table:
 
 
 def centers(view: View) -> Table:
+    labels = {each.name: row_labels([each], view.lead)[0] for each in view.family("pooled")}
     rows = []
     for row in view.by_center.dropna(subset="center").to_dict("records"):
         each = view.experiments[row["experiment"]]
@@ -97,7 +98,7 @@ def centers(view: View) -> Table:
         negatives, positives = sizes[0] >= view.fewest, sizes[1:].sum() >= view.fewest
         rows.append(
             [
-                *(each.label, row["center"], NAMES[row["classifier"]], f"{row['n']:.0f}"),
+                *(labels[each.name], row["center"], NAMES[row["classifier"]], f"{row['n']:.0f}"),
                 f"{row['sensitivity']:.2f}" if positives else _NONE,
                 f"{row['specificity']:.2f}" if negatives else _NONE,
                 _interval(row, "auc") if positives and negatives and row["auc"] >= 0 else _NONE,

@@ -9,9 +9,9 @@ import pandas as pd
 from subprofile.report.charts import Curves, curves, matrix
 from subprofile.report.figure import Figure
 from subprofile.report.recommendation import controls_verdict
-from subprofile.report.result_figures import forests, intervals, row_labels
+from subprofile.report.result_figures import forests, intervals
 from subprofile.report.verdicts import counted
-from subprofile.report.view import NAMES, Experiment, View, of_classifier
+from subprofile.report.view import NAMES, Experiment, View, of_classifier, row_labels
 from subprofile.study.classifiers import CLASSIFIERS
 from subprofile.study.design import MOST_CENTERS_IN_PAIRS
 from subprofile.study.new_centers import DRAWS
@@ -81,11 +81,15 @@ def _harmonizers(view: View) -> Iterator[Figure]:
         }
         for name in CLASSIFIERS
     }
-    caption = (
-        "Balanced accuracy at the test center, with 95% intervals. All methods are scored on the"
-        " same people. Look for a method that lifts the rows that are near chance without one."
-    )
-    title, labels = "Transfers with and without harmonization", row_labels(experiments, rows)
+    caption = "Balanced accuracy at the test center, with 95% intervals."
+    if rows["harmonization"].nunique() > 1:
+        caption += (
+            " All harmonizers are scored on the same people. Look for one that lifts the rows that"
+            " are near chance without it."
+        )
+    else:
+        caption += " No harmonizer ran. Look for rows near chance whose AUC is high."
+    title, labels = "Decisions at another center", row_labels(experiments, rows)
     yield from forests(
         "harmonization", "harmonizers", title, caption, labels, panels, "Balanced accuracy"
     )

@@ -57,6 +57,12 @@ def plain(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[~rows["tuned"].astype(bool) & (rows["harmonization"] == "none")]
 
 
+def row_labels(experiments: list[Experiment], rows: pd.DataFrame) -> list[str]:
+    """With a dagger where any of an experiment's `rows` is not independent."""
+    marked = set(rows.loc[~rows["independent"], "experiment"])
+    return [each.label + " †" * (each.name in marked) for each in experiments]
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     study: Study
