@@ -149,7 +149,6 @@ stages:
       - results/figures: {persist: true}
       - results/tables: {persist: true}
       - results/metrics.csv: {persist: true, cache: false}
-      - results/plots: {persist: true, cache: false}
     metrics:
       - results/summary.json: {persist: true, cache: false}
 
@@ -160,14 +159,4 @@ stages:
     always_changed: true
 
 plots:
-  - AUC by experiment:
-      template: scatter
-      x: experiment
-      y:
-        results/plots/auc.csv: [gmlvq, svm]
-      y_label: AUC
-  - Mean ROC curves of GMLVQ:
-      x: false_positive_rate
-      y:
-        results/plots/roc.csv: [within, center, pooled, transfer]
-      y_label: sensitivity
+  - results/figures

@@ -83,6 +83,11 @@ def test_a_study_from_init_to_a_second_clone(tmp_path):
         auc, 4
     )
 
+    call("dvc", "plots", "show", cwd=study)
+    page = (study / "dvc_plots/index.html").read_text()
+    assert "roc.svg" in page
+    assert "<script" not in page
+
     call("dvc", "remote", "add", "--default", "team", tmp_path / "remote", cwd=study)
     call("dvc", "push", cwd=study)
     call("git", "commit", "--all", "-m", "More trials", cwd=study, env=GIT)

@@ -209,7 +209,7 @@ def test_no_id_or_file_name_reaches_what_is_shared(finished, small_cohort):
     shared = [
         finished / name for name in ("mlflow.db", "report.html", "metrics.csv", "summary.json")
     ]
-    for name in ("mlruns", "model", "tables", "plots", "figures"):
+    for name in ("mlruns", "model", "tables", "figures"):
         assert (files := [path for path in (finished / name).rglob("*") if path.is_file()])
         shared += files
     assert prefix.encode() in (finished / "quality.csv").read_bytes()

@@ -15,8 +15,6 @@ def become_mlflow(arguments: list[str]) -> NoReturn:
     os.environ["PATH"] = os.pathsep.join(
         [str(Path(sys.executable).parent), os.environ.get("PATH", "")]
     )
-    # Its job runner takes two gigabytes, and serves only language-model features.
-    os.environ.setdefault("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", *arguments])
 
 
@@ -30,5 +28,6 @@ def open_ui(results: Path, port: int) -> None:
         raise InputError(Problem("there is no MLflow store here", fix, file=str(store.database)))
     store.follow_move()
     os.environ["MLFLOW_BACKEND_STORE_URI"] = store.uri
-    say(f"The MLflow UI starts at http://127.0.0.1:{port}. Stop it with Ctrl+C.")
+    page = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"
+    say(f"The MLflow UI starts at {page}\nStop it with Ctrl+C.")
     become_mlflow(["ui", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"])

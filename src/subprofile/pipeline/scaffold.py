@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from subprofile.errors import InputError, Problem
 
-_COPIED = ("params.yaml", "MLproject", ".gitignore", ".dvcignore")
+_COPIED = ("params.yaml", "MLproject", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/plots.html")
 _VERSION = "subprofile.version"
 _README = """\
 # A subprofile study
@@ -31,14 +31,8 @@ def start_study(folder: Path) -> None:
     if not shutil.which("git"):
         raise InputError(Problem("git is not installed", "Install it, or use `subprofile run`."))
     folder.mkdir(parents=True, exist_ok=True)
-    dvc = [sys.executable, "-m", "dvc"]
-    for command in (
-        ["git", "init", "--quiet"],
-        [*dvc, "init", "--quiet"],
-        [*dvc, "config", "core.analytics", "false"],
-        [*dvc, "config", "core.check_update", "false"],
-    ):
-        subprocess.run(command, cwd=folder, check=True)
+    for command in (["git"], [sys.executable, "-m", "dvc"]):
+        subprocess.run([*command, "init", "--quiet"], cwd=folder, check=True)
     template, yaml = files("subprofile_study"), YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
     for name in _COPIED:
