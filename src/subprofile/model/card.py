@@ -1,8 +1,12 @@
 """The model card in words. The readable card, the study report and the patient page share them."""
 
+import numpy as np
+
 from subprofile.model.portable import Record
 
 SIMULATED = "SIMULATED: this model was made from simulated data, and says nothing about patients."
+# A card warns when the center alone beats chance by this much.
+_CONFOUNDED = 0.1
 _NAMES = {"gmlvq": "GMLVQ ({strength:g} steps)", "svm": "a linear SVM (C = {strength:g})"}
 
 
@@ -41,8 +45,9 @@ def estimate(card: Record) -> str:
         return f"{text} That is not clearly better than chance, so no result is marked confident."
     if nested["confident_accuracy"] is None:
         return text
+    sure = round(nested["confident_share"] * nested["n"])
     return (
-        f"{text} {nested['confident_share']:.0%} of people had a probability of at least "
+        f"{text} {sure} of the {nested['n']} people had a probability of at least "
         f"{card['confident_from']}, and {nested['confident_accuracy']:.0%} of those were right."
     )
 
@@ -63,6 +68,11 @@ def center_table(card: Record) -> list[list[str]]:
     return [header, *rows] if rows else []
 
 
+def _from_center_alone(card: Record) -> float:
+    sizes = np.array([list(each.values()) for each in card["data"]["counts"].values()])
+    return float((sizes / sizes.sum(axis=0)).max(axis=1).sum() / sizes.shape[1])
+
+
 def cautions(card: Record) -> list[str]:
     classes, performance = ", ".join(card["classes"]), card["performance"]
     other = "disease" if card["target"] == "diagnosis" else "center"
@@ -73,6 +83,13 @@ def cautions(card: Record) -> list[str]:
         "The probabilities assume that all classes are equally likely beforehand. They are not "
         "the risks in a clinic with another mix.",
     ]
+    if card["target"] == "diagnosis" and (guess := _from_center_alone(card)) > (
+        1 / len(card["classes"]) + _CONFOUNDED
+    ):
+        notes.append(
+            f"The centers differ in their mix of diagnoses: guessing from the center alone gives a "
+            f"balanced accuracy of {guess:.2f}. Figures from the training centers gain from that."
+        )
     if small := card["data"]["too_small"]:
         notes.append(f"Left out, with too few people to test: {', '.join(small)}.")
     if not performance["centers"]:
@@ -84,11 +101,9 @@ def cautions(card: Record) -> list[str]:
             f"The model was adapted to one center with {adapted['controls']} local controls, and "
             "suits only that center. Its figures were measured before that, at other centers."
         )
-    else:
-        notes.append(
-            "At a new center, scores shift and probabilities can be too sure. Adapt the model with "
-            "local controls."
-        )
+    elif card["target"] == "diagnosis":
+        cure = " Adapt the model with local controls." if card["baseline"] == "controls" else ""
+        notes.append(f"At a new center, scores shift and probabilities can be too sure.{cure}")
     return notes
 
 

@@ -129,7 +129,7 @@ def _describe(people: People, rows: np.ndarray, classes: list[str], fewest: int)
     return {
         "people": len(first),
         "scans": len(rows),
-        "counts": counts.to_dict("index"),
+        "counts": counts[[label for label in sizes.index if label in counts]].to_dict("index"),
         "age": [round(ages.mean()), round(ages.std(ddof=1))] if len(ages) >= fewest else None,
         "too_small": [label for label, n in sizes.items() if n < fewest and label not in classes],
     }

@@ -78,7 +78,7 @@ def read_files(folder: Path) -> dict[str, bytes]:
         folder = folder / "model"
     files = {name: (folder / name).read_bytes() for name in FILES if (folder / name).is_file()}
     if not files:
-        fix = "Name the `model` folder of a finished study, or a models:/ URI."
+        fix = "Name the `model` folder of a finished study, or a copy of it."
         raise InputError(Problem("holds no model", fix, file=str(folder)))
     if (card := _parse(files.get(CARD))).get("available") is False:
         raise InputError(Problem(f"this study has no model. {card.get('note')}", file=str(folder)))
