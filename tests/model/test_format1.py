@@ -1,0 +1,34 @@
+"""A model that was saved in format 1 must go on giving the numbers that it gave then.
+
+`format1/model` was fitted to a simulated cohort with 16 mm voxels. Never refit or edit it.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from subprofile import Predictor
+from subprofile.cohort.volumes import write_volume
+
+FOLDER = Path(__file__).with_name("format1")
+
+
+def predictions(scratch):
+    """Of the model's mean image: plain, changed along each of its maps, and upside down."""
+    predictor = Predictor(FOLDER / "model")
+    model, space = predictor.model, predictor.model.space
+    scans = [space.mean_image.copy() for _ in range(len(model.weights) + 1)]
+    for scan, weights in zip(scans[1:], model.weights, strict=True):
+        scan.flat[space.index] *= np.exp(0.04 * weights / weights.std())
+    scans.append(space.mean_image[:, :, ::-1])
+    paths = [scratch / f"{number}.nii" for number in range(len(scans))]
+    for path, scan in zip(paths, scans, strict=True):
+        write_volume(path, 100 * scan, space.grid)
+    rows = pd.DataFrame(map(predictor.row, predictor.predict(*paths)))
+    return rows.drop(columns=["scan", "reason", "note"])
+
+
+def test_format_1_predicts_as_it_always_did(tmp_path):
+    expected = pd.read_csv(FOLDER / "expected.csv").fillna({"prediction": ""})
+    pd.testing.assert_frame_equal(predictions(tmp_path), expected, atol=1e-5)
