@@ -1,0 +1,121 @@
+"""How the final model does on simulated people whom its study never saw, and what it refuses.
+
+Run as `python -m benchmarks.model_quality`. Each seed is a study of its own, with a new sample of
+the same population and a fourth center.
+"""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from subprofile.cohort.grid import Volume
+from subprofile.cohort.simulate import SimulationSettings, Simulator, people, simulate
+from subprofile.cohort.table import read_table
+from subprofile.model.adapt import shifted
+from subprofile.model.calibration import calibration_error
+from subprofile.model.folder import load_model
+from subprofile.model.portable import ADVISED_CONTROLS, Model, probabilities
+from subprofile.model.screening import Screen, Screened
+from subprofile.pipeline.extract import masks, scores
+from subprofile.pipeline.ingest import ingest
+from subprofile.pipeline.model import model as model_stage
+from subprofile.pipeline.workspace import open_workspace
+from subprofile.settings import Settings
+from subprofile.settings_file import load_settings
+
+PARAMS = Path(__file__).parents[1] / "params.yaml"
+
+
+def _half(scan: np.ndarray) -> np.ndarray:
+    return scan * (np.arange(scan.shape[2]) >= scan.shape[2] / 2)
+
+
+def _noise(scan: np.ndarray) -> np.ndarray:
+    return np.random.default_rng(int(scan.sum())).uniform(1, 100, scan.shape)
+
+
+SPOILERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "upside_down": lambda scan: scan[:, :, ::-1],
+    "back_to_front": lambda scan: scan[:, ::-1],
+    "half_covered": _half,
+    "noise": _noise,
+}
+
+
+def train(table: Path, out: Path, settings: Settings) -> Model:
+    """Only the stages that the model needs."""
+    with open_workspace(out) as workspace:
+        ingest(workspace, settings, read_table(table, settings.table))
+        for stage in (masks, scores, model_stage):
+            stage(workspace, settings)
+        workspace.commit()
+    return load_model(out)
+
+
+def _screened(
+    model: Model, settings: SimulationSettings, change: Callable = lambda scan: scan
+) -> tuple[list[Screened], np.ndarray]:
+    simulator, table, screen = Simulator(settings), people(settings), Screen(model)
+    scans = (change(simulator.scan(person)) for person in table.itertuples())
+    found = [screen.scan(Volume(scan, simulator.grid)) for scan in scans]
+    return found, np.array([model.classes.index(label) for label in table["diagnosis"]])
+
+
+def _refused(found: list[Screened]) -> float:
+    return float(np.mean([bool(each.refusals) for each in found]))
+
+
+def _quality(model: Model, found: list[Screened], truth: np.ndarray) -> tuple[float, float]:
+    kept = [not each.refusals for each in found]
+    outputs = np.array([model.outputs(each.profile) for each in found if not each.refusals])
+    chances, truth = probabilities(outputs[:, : len(model.classes)]), truth[kept]
+    recalls = np.bincount(truth, chances.argmax(axis=1) == truth) / np.bincount(truth)
+    return float(recalls.mean()), calibration_error(chances, truth)
+
+
+def one_study(seed: int, voxel_size: float) -> dict[str, float]:
+    def draw(number: int, **changes: object) -> SimulationSettings:
+        return SimulationSettings(seed=1000 * number + seed, voxel_size=voxel_size, **changes)
+
+    with tempfile.TemporaryDirectory() as temporary:
+        table = simulate(Path(temporary, "cohort"), draw(0))
+        model = train(table, Path(temporary, "out"), load_settings(PARAMS, ["compute.workers=1"]))
+    nested, center = model.card["performance"]["nested"], f"New{seed}"
+    home, truth = _screened(model, draw(1, size=608))
+    accuracy, error = _quality(model, home, truth)
+    away = _screened(model, draw(2, groups={center: {"HC": 150, "PD": 150, "AD": 150}}))
+    controls, _ = _screened(model, draw(3, groups={center: {"HC": ADVISED_CONTROLS}}))
+    local = np.mean([each.profile for each in controls if not each.refusals], axis=0)
+    with_controls, _ = _quality(shifted(model, local, ADVISED_CONTROLS, True), *away)
+    severe, _ = _screened(model, draw(4, groups={center: {"PD": 30, "AD": 30}}, disease_effect=2))
+    low, high = nested["balanced_accuracy_low"], nested["balanced_accuracy_high"]
+    return {
+        "card_accuracy": nested["balanced_accuracy"],
+        "new_sample_accuracy": accuracy,
+        "inside_interval": low <= accuracy <= high,
+        "calibration_error": error,
+        "fourth_center_as_is": _quality(model, *away)[0],
+        "fourth_center_with_controls": with_controls,
+        "gap_with_controls": accuracy - with_controls,
+        "gap_within_0.05": accuracy - with_controls <= 0.05,
+        "refused_good": _refused(home + away[0]),
+        "refused_double_severity": _refused(severe),
+    } | {
+        f"refused_{name}": _refused(_screened(model, draw(5, size=16), spoil)[0])
+        for name, spoil in SPOILERS.items()
+    }
+
+
+def measure(seeds: int = 10, voxel_size: float = 6) -> dict[str, float]:
+    """Means over studies, and the worst of two figures. Accuracies are balanced."""
+    studies = pd.DataFrame([one_study(seed, voxel_size) for seed in range(seeds)], dtype=float)
+    worst = studies[["calibration_error", "gap_with_controls"]].max().add_prefix("worst_")
+    return studies.mean().to_dict() | worst.to_dict()
+
+
+if __name__ == "__main__":
+    for name, figure in measure().items():
+        print(f"{name:30}{figure:7.3f}")

@@ -1,0 +1,160 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from subprofile import Predictor
+from subprofile.cohort.table import read_table
+from subprofile.errors import InputError
+from subprofile.methods.rule import LinearRule
+from subprofile.model.calibration import calibrate, calibration_error, comparable
+from subprofile.model.card import cautions
+from subprofile.model.fit import whole_cohort
+from subprofile.model.folder import load_model, read_files
+from subprofile.model.portable import probabilities
+from subprofile.model.selection import fit_procedure
+from subprofile.pipeline.model import export_model, model
+from subprofile.pipeline.saved import load_data
+from subprofile.pipeline.workspace import Workspace, open_workspace
+from subprofile.settings_file import load_settings
+from subprofile.study.features import FeatureMaker
+from subprofile.study.splits import whole
+from tests.commands import QUICK, ROOT, cli, sets
+from tests.model.tables import SETTINGS, cohort, table_model, written
+
+STUDY_SETTINGS = load_settings(ROOT / "params.yaml", QUICK)
+
+
+@pytest.fixture
+def study(finished, tmp_path):
+    shutil.copytree(finished / "work", tmp_path / "study" / "work")
+    return tmp_path / "study"
+
+
+def test_voxel_weights_give_the_fitted_classifiers_probabilities(finished, small_cohort):
+    data = load_data(Workspace(finished))
+    labels = data.people.labels(whole_cohort(data.people, 5))
+    everyone = whole(np.arange(len(labels)), data.people)
+    fitted = fit_procedure(FeatureMaker(data, STUDY_SETTINGS), labels, everyone)
+    found = Predictor(finished).predict(small_cohort)
+    np.testing.assert_allclose(
+        [list(each.probabilities.values()) for each in found],
+        probabilities(fitted.rule.support(fitted.features.x)),
+        atol=1e-5,
+    )
+    # Outside the reference group, the study's z-scores come from the same pattern.
+    scores = pd.read_csv(finished / "scores.csv").assign(z=[each.z["pdrp"] for each in found])
+    outside = scores[scores["center"] != "UMCG"]
+    np.testing.assert_allclose(outside["z"], outside["z_pdrp"], atol=1e-4)
+
+
+def test_the_procedure_uses_nothing_of_the_people_it_is_tested_on(finished):
+    data = load_data(Workspace(finished))
+    labels = data.people.labels(whole_cohort(data.people, 5))
+    split = whole(np.arange(len(labels)), data.people).inner(data.people, labels, 3, 0)[0]
+    before = fit_procedure(FeatureMaker(data, SETTINGS), labels, split)
+    labels[split.test] = (labels[split.test] + 1) % 3
+    for gram in data.grams.values():
+        gram[split.test] *= 2
+        gram[:, split.test] *= 2
+    after = fit_procedure(FeatureMaker(data, SETTINGS), labels, split)
+    np.testing.assert_array_equal(before.rule.weights, after.rule.weights)
+    np.testing.assert_array_equal(before.control_logits, after.control_logits)
+
+
+def test_the_card_holds_on_a_new_sample():
+    fitted, new = table_model(cohort(size=60, effect=1.5)), cohort(1, size=600, effect=1.5)
+    chances = probabilities(np.array([fitted.outputs(row) for row in new[fitted.columns].values]))
+    truth = new["diagnosis"].map(fitted.classes.index).to_numpy()
+    nested, accuracy = fitted.card["performance"]["nested"], (chances.argmax(1) == truth).mean()
+    assert nested["balanced_accuracy_low"] < accuracy < nested["balanced_accuracy_high"]
+    assert calibration_error(chances, truth) < 0.05
+
+
+def test_without_a_signal_the_estimate_is_chance_and_nothing_is_confident(tmp_path):
+    table = cohort(effect=0, features=60, classes=("HC", "PD"))
+    fitted = table_model(table)
+    assert fitted.card["performance"]["nested"]["balanced_accuracy_low"] < 0.5
+    found = Predictor(fitted).predict(written(table, tmp_path / "t.csv"))
+    assert all(not each.confident and "chance" in each.note for each in found)
+
+
+def test_held_out_centers_show_a_shift_and_what_controls_repair():
+    card = table_model(cohort(classes=("HC", "PD"), size=40, shifts={"A": 0, "B": 4})).card
+    assert len(card["performance"]["centers"]) == 2
+    for center in card["performance"]["centers"]:
+        assert center["as_is"]["value"] < 0.6 < 0.8 < center["with_controls"]["value"]
+
+
+def test_small_diagnoses_and_needed_centers_are_named():
+    table = cohort(classes=("HC", "PD", "AD", "MSA"))
+    table = table.query("not (diagnosis == 'AD' and center == 'B')")
+    card = table_model(table.drop(table.index[table["diagnosis"] == "MSA"][3:])).card
+    assert card["classes"] == ["HC", "PD", "AD"]
+    assert card["data"]["too_small"] == ["MSA"]
+    assert "center alone gives a balanced accuracy of 0.50" in " ".join(cautions(card))
+    assert card["performance"]["untested_centers"] == ["A"]
+    assert card["performance"]["centers"][0]["classes"] == ["HC", "PD"]
+
+
+def test_calibration_assumes_equal_classes_and_never_reverses_a_rule():
+    codes = np.repeat([0, 1], [9000, 1000])
+    x = np.random.default_rng(0).standard_normal(len(codes)) + 2 * codes
+    support = np.column_stack([np.zeros_like(x), x])
+    logits = calibrate(support, codes).logits(np.array([[0, 1], [0, 2]]))
+    np.testing.assert_allclose(logits[:, 1] - logits[:, 0], [0, 2], atol=0.15)
+    assert not calibrate(-support, codes).slopes.any()
+
+
+def test_supports_of_any_scale_become_comparable():
+    rng = np.random.default_rng(0)
+    x, weights, codes = rng.normal(size=(30, 4)), rng.normal(size=(3, 4)), np.arange(30) % 3
+    first, second = (
+        comparable(LinearRule(size * weights + size, size + np.arange(3), np.arange(3)), x, codes)
+        for size in (1, 70)
+    )
+    np.testing.assert_allclose(first.support(x), second.support(x), atol=1e-12)
+
+
+def test_calibration_error_by_hand():
+    chances = np.array([[0.95, 0.05], [0.05, 0.95], [0.65, 0.35], [0.65, 0.35]])
+    assert calibration_error(chances, np.array([0, 0, 0, 0])) == pytest.approx((0.45 + 0.35) / 2)
+
+
+def test_the_same_study_gives_the_same_bytes(finished, study):
+    with open_workspace(study) as workspace:
+        model(workspace, STUDY_SETTINGS)
+        workspace.commit()
+    assert read_files(study) == read_files(finished)
+
+
+def test_no_array_has_a_row_for_each_person(finished, small_cohort):
+    people = len(read_table(small_cohort, STUDY_SETTINGS.table).rows)
+    with np.load(finished / "model" / "arrays.npz") as arrays:
+        assert all(people not in array.shape for array in arrays.values())
+        assert sum(array.size for array in arrays.values()) < 15 * len(arrays["index"])
+
+
+def test_any_experiment_can_be_exported(study, small_cohort, tmp_path):
+    export_model(study, "E23", tmp_path / "transfer")
+    card = load_model(tmp_path / "transfer").card
+    assert (card["classes"], list(card["data"]["counts"])) == (["HC", "PD"], ["CUN"])
+    assert [each["center"] for each in card["performance"]["centers"]] == ["UGOSM"]
+
+    export_model(study, "E10", tmp_path / "centers")
+    centers = Predictor(tmp_path / "centers")
+    assert centers.predict(small_cohort)[0].prediction == "CUN"
+    with pytest.raises(InputError, match="cannot be adapted"):
+        centers.adapt(small_cohort)
+    assert "E22" in cli("export", study, "E222", "--out", tmp_path / "x", status=2).stderr
+
+
+def test_a_study_of_one_diagnosis_finishes_without_a_model(tmp_path):
+    table = written(cohort(classes=("PD",), shifts={"A": 0, "B": 2}), tmp_path / "t.csv")
+    cli("run", table, "--out", tmp_path / "out", *sets(*QUICK))
+    note = json.loads((tmp_path / "out" / "model" / "card.json").read_text())["note"]
+    assert note in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="needs two diagnoses"):
+        Predictor(tmp_path / "out")
