@@ -67,7 +67,10 @@ def test_metrics_follow_from_the_saved_predictions(finished):
 
 
 def test_two_workers_give_the_same_results_as_one(finished, small_cohort, tmp_path):
-    few = "experiments={E9: {family: within, classes: [HC, PD, AD], centers: [UMCG]}, E25: {family: transfer, classes: [HC, PD], centers: [CUN], test: [UMCG]}}"
+    few = (
+        "experiments={E9: {family: within, classes: [HC, PD, AD], centers: [UMCG]}, "
+        "E25: {family: transfer, classes: [HC, PD], centers: [CUN], test: [UMCG]}}"
+    )
     options = sets(*QUICK, few, "compute.workers=2")
     cli("run", small_cohort, "--out", tmp_path, "--params", ROOT / "params.yaml", *options)
     two = metrics(tmp_path)
@@ -210,7 +213,8 @@ def test_no_id_or_file_name_reaches_what_is_shared(finished, small_cohort):
         finished / name for name in ("mlflow.db", "report.html", "metrics.csv", "summary.json")
     ]
     for name in ("mlruns", "model", "tables", "figures"):
-        assert (files := [path for path in (finished / name).rglob("*") if path.is_file()])
+        files = [path for path in (finished / name).rglob("*") if path.is_file()]
+        assert files
         shared += files
     assert prefix.encode() in (finished / "quality.csv").read_bytes()
     for file in shared:

@@ -16,7 +16,8 @@ NO_RESEMBLANCE = 0.2
 # Misplacement can: a shift of 6 mm gives about 0.2, and disease leaves it negative.
 MISPLACEMENT = 0.08
 LOW_COVERAGE = 0.95
-ALMOST_NO_BRAIN = 0.1
+# The mask keeps only what every scan covers, so such a scan would ruin the whole study.
+ALMOST_NO_BRAIN = 0.25
 HOT_PEAK = 5.0
 
 

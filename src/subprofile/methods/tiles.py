@@ -36,7 +36,7 @@ def _squared_difference(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.V
 
 
 def _tile(term: _Term, rows: int, vectors: int) -> Any:
-    """Make `tile(left, right, out, i, j)`: out[i:, j:] = sum over k of term(left[:, k], right[k])."""
+    """Make `tile(left, right, out, i, j)`: out[i:, j:] = Σ over k of term(left[:, k], right[k])."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
         kinds = signature.args

@@ -12,7 +12,7 @@ from subprofile.model.portable import CONFIDENT, FEWEST_CONTROLS, Record, probab
 from subprofile.model.selection import fit_procedure
 from subprofile.study.data import People, StudyData
 from subprofile.study.features import FeatureMaker
-from subprofile.study.intervals import rate_interval, summarize
+from subprofile.study.intervals import accuracy_interval, summarize
 from subprofile.study.metrics import Collector, HeldOut, first_scans
 from subprofile.study.settings import TrainingSettings
 from subprofile.study.splits import Split
@@ -105,10 +105,8 @@ def _at_center(people: People, labels: np.ndarray, classes: list[str], tested: T
     def accuracy(logits: np.ndarray) -> Record:
         hits = [logits[truth == code].argmax(axis=1) == code for code in present]
         recalls = np.array([hit.mean() for hit in hits])
-        bounds = np.array([rate_interval(hit.mean(), len(hit), False) for hit in hits])
-        below, above = np.linalg.norm(bounds.T - recalls, axis=1) / len(hits)
-        value = float(recalls.mean())
-        return {"value": value, "low": value - float(below), "high": value + float(above)}
+        low, high = accuracy_interval(recalls, np.array([len(hit) for hit in hits]), False)
+        return {"value": float(recalls.mean()), "low": low, "high": high}
 
     adapted = None
     if tested.control_logits is not None and local.sum() > FEWEST_CONTROLS:

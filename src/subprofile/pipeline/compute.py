@@ -16,16 +16,19 @@ def local_workers(settings: ComputeSettings) -> int:
 
 
 @contextmanager
-def workers(settings: ComputeSettings, shared: list[object] | None = None) -> Iterator[None]:
+def workers(
+    settings: ComputeSettings, shared: list[object] | None = None, *, local: bool = False
+) -> Iterator[None]:
     """Route `joblib.Parallel` calls. Each of `shared` is sent to a cluster's workers once.
 
+    `local` is for work on files that a cluster would gain nothing from.
     BLAS keeps to one thread everywhere: its rounding depends on how it shares out a product.
     """
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
         # joblib takes a worker's imports for a leak, and replaces it. No job is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        if settings.scheduler:
+        if settings.scheduler and not local:
             stack.enter_context(_client(settings.scheduler))
             config = parallel_config("dask", n_jobs=-1, scatter=shared or None)
         else:

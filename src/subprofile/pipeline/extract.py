@@ -15,7 +15,7 @@ from subprofile.pipeline.compute import local_workers, workers
 from subprofile.pipeline.saved import load_people, load_voxels
 from subprofile.pipeline.workspace import Workspace, read_json, write_json
 from subprofile.progress import progress, say
-from subprofile.settings import ComputeSettings, Settings
+from subprofile.settings import Settings
 from subprofile.study.design import design_patterns
 
 FEWEST_VOXELS = 10
@@ -79,7 +79,7 @@ def scores(workspace: Workspace, settings: Settings) -> None:
     info |= {"grid": store.grid.to_json(), "digest": digest.hexdigest()}
     write_json(work / "scores.json", info)
     np.save(work / "mean.npy", store.mean().reshape(store.grid.shape))
-    with workers(ComputeSettings()), progress("Extracting scores"):
+    with workers(settings.compute, local=True), progress("Extracting scores"):
         _write_matrix(work, store, inside)
         voxels = load_voxels(workspace, local_workers(settings.compute))
         for name in patterns:

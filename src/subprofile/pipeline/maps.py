@@ -6,36 +6,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
-from subprofile.cohort.atlas import read_region_names
 from subprofile.cohort.spreadsheet import write_csv
-from subprofile.cohort.volumes import read_map, write_volume
+from subprofile.cohort.volumes import read_map
 from subprofile.errors import InputError, Problem
 from subprofile.names import slugs
-from subprofile.pipeline.compute import local_workers, workers
+from subprofile.pipeline.compute import workers
+from subprofile.pipeline.map_files import Map, MapWriter, Written, write_regions
 from subprofile.pipeline.saved import load_data, load_mean_image, load_voxels
 from subprofile.pipeline.workspace import Workspace, read_json, write_json
 from subprofile.progress import progress
-from subprofile.settings import ComputeSettings, Settings
-from subprofile.study.data import People
+from subprofile.settings import Settings
+from subprofile.study.data import People, StudyData
 from subprofile.study.features import FeatureMaker
 from subprofile.study.patterns import fit_pattern, group_summaries, own_pattern_z, pattern_spread
 from subprofile.study.voxels import Voxels
 from subprofile.study.weight_maps import MapRecipe
 
-# A map, described by its line of maps/index.csv, and its value in each voxel.
-Map = tuple[dict[str, Any], np.ndarray]
-_INDEX = [
-    "file",
-    "kind",
-    "pattern",
-    "experiment",
-    "features",
-    "classifier",
-    "class",
-    "center",
-    "offset",
-]
+_INDEX = (
+    "file", "kind", "pattern", "experiment", "features", "classifier", "class", "center", "offset",
+)  # fmt: skip
+# The maps written, what the report says of each pattern, and each scan's z-scores.
+_Made = tuple[list[Written], dict[str, Any], dict[str, np.ndarray]]
 
 
 def maps(workspace: Workspace, settings: Settings) -> None:
@@ -43,36 +36,44 @@ def maps(workspace: Workspace, settings: Settings) -> None:
     folder, people = workspace.results("maps") / "maps", data.people
     folder.mkdir()
     simulated = read_json(workspace.work("scores") / "scores.json")["simulated"]
-    ids = read_json(workspace.work("ingest") / "ids.json")
-    scores = pd.DataFrame(
-        {"participant_id": ids, "center": people.center, "diagnosis": people.diagnosis}
-    )
-    index, patterns = list[dict[str, Any]](), dict[str, Any]()
+    made: _Made = [], {}, {}
     if data.patterns:
-        with workers(ComputeSettings()), progress("Making brain maps"):
-            voxels = load_voxels(workspace, local_workers(settings.compute))
-            found, patterns, z = _patterns(FeatureMaker(data, settings), voxels, settings)
-            scores = scores.assign(**{f"z_{name}": values for name, values in z.items()})
-            writer = _Writer(folder, voxels, settings, simulated)
-            write_volume(
-                folder / "mean.nii.gz",
-                load_mean_image(workspace),
-                voxels.grid,
-                writer.label("mean"),
-            )
-            index = [{"file": "mean.nii.gz", "kind": "mean"}]
-            for source in (
-                found,
-                _masks(voxels),
-                _means(people, voxels, settings),
-                _classifiers(workspace, voxels, settings),
-            ):
-                index += [writer.write(*each) for each in source]
-            writer.write_regions()
-    write_csv(scores.assign(simulated=simulated), workspace.results("maps") / "scores.csv")
+        with workers(settings.compute, local=True), progress("Making brain maps"):
+            made = _make(workspace, data, settings, folder, simulated)
+    written, patterns, z = made
+    write_regions(folder, written, settings.maps.atlas_labels)
+    index = [line for line, _ in written]
     write_csv(pd.DataFrame(index, columns=_INDEX).assign(simulated=simulated), folder / "index.csv")
     summary = {"index": index, "patterns": patterns, "bootstraps": settings.maps.bootstraps}
     write_json(work / "maps.json", summary)
+    ids = read_json(workspace.work("ingest") / "ids.json")
+    columns = {"participant_id": ids, "center": people.center, "diagnosis": people.diagnosis}
+    scores = pd.DataFrame(columns | {f"z_{name}": values for name, values in z.items()})
+    write_csv(scores.assign(simulated=simulated), workspace.results("maps") / "scores.csv")
+
+
+def _make(
+    workspace: Workspace, data: StudyData, settings: Settings, folder: Path, simulated: bool
+) -> _Made:
+    voxels, regions = load_voxels(workspace), None
+    if atlas := settings.maps.atlas:
+        labels = read_map(atlas, voxels.grid, settings.volumes, labels=True)
+        regions = np.rint(labels.ravel()[voxels.index]).astype(np.int64)
+    writer = MapWriter(folder, voxels, regions, simulated)
+    jobs = [delayed(_cohort_maps)(writer, data, settings)]
+    for family in dict.fromkeys(settings.maps.families):
+        work = workspace.work(family)
+        for number, entry in enumerate(read_json(work / "recipes.json")):
+            jobs.append(delayed(_classifier_maps)(writer, work / "recipes.npz", number, entry))
+    (written, patterns, z), *others = Parallel(batch_size=1)(jobs)
+    mean = writer.write_image("mean", "mean", load_mean_image(workspace))
+    return [(mean, None), *written, *(each for batch in others for each in batch)], patterns, z
+
+
+def _cohort_maps(writer: MapWriter, data: StudyData, settings: Settings) -> _Made:
+    found, patterns, z = _patterns(FeatureMaker(data, settings), writer.voxels, settings)
+    found += [*_masks(writer.voxels), *_means(data.people, writer.voxels, settings)]
+    return writer.write(found), patterns, z
 
 
 def _patterns(
@@ -135,65 +136,20 @@ def _means(people: People, voxels: Voxels, settings: Settings) -> Iterator[Map]:
             )
 
 
-def _classifiers(workspace: Workspace, voxels: Voxels, settings: Settings) -> Iterator[Map]:
-    for family in dict.fromkeys(settings.maps.families):
-        work = workspace.work(family)
-        experiments = read_json(work / "results.json")["experiments"]
-        for number, entry in enumerate(read_json(work / "recipes.json")):
-            with np.load(work / "recipes.npz") as arrays:
-                mixture = {name: arrays[f"{number}/{name}"] for name in voxels.masks}
-            recipe = MapRecipe(
-                [tuple(key) for key in entry.pop("maps")], entry.pop("offsets"), mixture
-            )
-            classes = experiments[entry["experiment"]]["classes"]
-            for (kind, code), values in recipe.images(voxels).items():
-                line = entry | {
-                    "kind": kind,
-                    "file": f"classifiers/{entry['experiment']}_{entry['classifier']}_{kind}",
-                }
-                if kind in ("weights", "prototype"):
-                    line |= {
-                        "class": classes[code],
-                        "file": f"{line['file']}_{slugs(classes)[code]}",
-                    }
-                yield (
-                    line | ({"offset": recipe.offsets[code - 1]} if kind == "weights" else {}),
-                    values,
-                )
-
-
-class _Writer:
-    """Writes maps, and with an atlas keeps each one's mean in every region."""
-
-    def __init__(self, folder: Path, voxels: Voxels, settings: Settings, simulated: bool) -> None:
-        self.folder, self.voxels, self.simulated = folder, voxels, simulated
-        self.regions, self.tables = None, list[pd.DataFrame]()
-        if atlas := settings.maps.atlas:
-            labels = read_map(atlas, voxels.grid, settings.volumes, labels=True)
-            self.regions = np.rint(labels.ravel()[voxels.index]).astype(np.int64)
-        listed = settings.maps.atlas_labels
-        self.names = read_region_names(listed) if listed else {}
-
-    def label(self, kind: str) -> str:
-        return f"subprofile {kind}{', simulated data' if self.simulated else ''}"
-
-    def write(self, line: dict[str, Any], values: np.ndarray) -> dict[str, Any]:
-        line = line | {"file": f"{line['file']}.nii.gz"}
-        path = self.folder / line["file"]
-        path.parent.mkdir(exist_ok=True)
-        write_volume(path, self.voxels.image(values), self.voxels.grid, self.label(line["kind"]))
-        if self.regions is not None and line["kind"] != "mask":
-            inside = (self.regions != 0) & (values != 0)
-            table = pd.Series(values[inside]).groupby(self.regions[inside]).agg(["size", "mean"])
-            self.tables.append(table.rename_axis("region").reset_index().assign(file=line["file"]))
-        return line
-
-    def write_regions(self) -> None:
-        if self.tables:
-            table = pd.concat(self.tables).rename(columns={"size": "voxels"})
-            table["name"] = [
-                self.names.get(number, f"region {number}") for number in table["region"]
-            ]
-            write_csv(
-                table[["file", "region", "name", "voxels", "mean"]], self.folder / "regions.csv"
-            )
+def _classifier_maps(
+    writer: MapWriter, recipes: Path, number: int, entry: dict[str, Any]
+) -> list[Written]:
+    with np.load(recipes) as arrays:
+        mixture = {name: arrays[f"{number}/{name}"] for name in writer.voxels.masks}
+    recipe = MapRecipe([tuple(key) for key in entry["maps"]], entry["offsets"], mixture)
+    result, classes = entry["result"], entry["classes"]
+    found = []
+    for (kind, code), values in recipe.images(writer.voxels).items():
+        name = f"classifiers/{result['experiment']}_{result['classifier']}_{kind}"
+        line = result | {"kind": kind, "file": name}
+        if kind in ("weights", "prototype"):
+            line |= {"class": classes[code], "file": f"{name}_{slugs(classes)[code]}"}
+        if kind == "weights":
+            line["offset"] = recipe.offsets[code - 1]
+        found.append((line, values))
+    return writer.write(found)

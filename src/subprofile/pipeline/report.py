@@ -13,8 +13,7 @@ from subprofile.progress import progress, say
 from subprofile.report.page import write_report
 from subprofile.report.study import Study
 from subprofile.report.view import View
-from subprofile.settings import ComputeSettings, Settings
-from subprofile.study.classifiers import CLASSIFIERS
+from subprofile.settings import Settings
 from subprofile.study.settings import FAMILIES, TrainingSettings
 
 _HEADLINE = ["auc", "balanced_accuracy"]
@@ -51,7 +50,7 @@ def report(workspace: Workspace, settings: Settings) -> None:
     study = load_study(workspace)
     workspace.start("report")
     folder = workspace.results("report")
-    with workers(ComputeSettings(workers=settings.compute.workers)), progress("Writing the report"):
+    with workers(settings.compute, local=True), progress("Writing the report"):
         _write_tables(study, folder)
         _write_summary(study, folder)
         write_report(study, folder)

@@ -95,11 +95,12 @@ def _save_private(work: Path, outcomes: dict[str, Outcome]) -> None:
     for name, outcome in outcomes.items():
         for variant, recipe in outcome.recipes.items():
             arrays |= {f"{len(listed)}/{key}": value for key, value in recipe.mixture.items()}
-            entry = {
+            result = {
                 "experiment": name,
                 "features": variant.features,
                 "classifier": variant.classifier,
             }
+            entry = {"result": result, "classes": outcome.results[0]["classes"]}
             listed.append(entry | {"maps": recipe.maps, "offsets": recipe.offsets})
     write_json(work / "recipes.json", listed)
     np.savez(work / "recipes.npz", allow_pickle=False, **arrays)

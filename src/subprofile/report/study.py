@@ -14,6 +14,9 @@ from subprofile.study.metrics import ROC_POINTS
 from subprofile.study.outcome import IDENTITY, Record
 from subprofile.study.settings import Family, TrainingSettings
 
+# Comparisons that ask the same thing, and are corrected together.
+_QUESTION = ["kind", "against", "features"]
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -37,10 +40,10 @@ class Study:
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        """With `p_adjusted` by Holm's method over all comparisons of a kind."""
+        """With `p_adjusted` by Holm's method over all experiments and classifiers."""
         columns = [*IDENTITY, "kind", "against", "metric", "difference", "low", "high", "p"]
         table = pd.DataFrame(self.tests, columns=columns)
-        adjusted = table.groupby("kind")["p"].transform(lambda p: holm(p.to_numpy()))
+        adjusted = table.groupby(_QUESTION)["p"].transform(lambda p: holm(p.to_numpy()))
         return table.assign(p_adjusted=adjusted)
 
     def details(self, key: str) -> pd.DataFrame:

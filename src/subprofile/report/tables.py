@@ -93,15 +93,14 @@ def centers(view: View) -> Table:
     labels = {each.name: row_labels([each], view.lead)[0] for each in view.family("pooled")}
     rows = []
     for row in view.by_center.dropna(subset="center").to_dict("records"):
-        each = view.experiments[row["experiment"]]
-        sizes = view.counts.loc[row["center"], list(each.classes)].to_numpy()
-        negatives, positives = sizes[0] >= view.fewest, sizes[1:].sum() >= view.fewest
+        # Groups too small to show have no figure.
+        rates = [row[rate] for rate in ("sensitivity", "specificity")]
         rows.append(
             [
-                *(labels[each.name], row["center"], NAMES[row["classifier"]], f"{row['n']:.0f}"),
-                f"{row['sensitivity']:.2f}" if positives else _NONE,
-                f"{row['specificity']:.2f}" if negatives else _NONE,
-                _interval(row, "auc") if positives and negatives and row["auc"] >= 0 else _NONE,
+                *(labels[row["experiment"]], row["center"], NAMES[row["classifier"]]),
+                f"{row['n']:.0f}",
+                *(f"{rate:.2f}" if rate >= 0 else _NONE for rate in rates),
+                _interval(row, "auc") if row["auc"] >= 0 else _NONE,
             ]
         )
     head = ["Experiment", "Center", "Classifier", "People", "Sensitivity", "Specificity", "AUC"]

@@ -38,6 +38,15 @@ def rate_interval(rate: float, people: float, cross_validated: bool) -> tuple[fl
     return _score_interval(rate, lambda p: _dependence(p, cross_validated) * p * (1 - p) / people)
 
 
+def accuracy_interval(
+    recalls: np.ndarray, sizes: np.ndarray, cross_validated: bool
+) -> tuple[float, float]:
+    """Of balanced accuracy: the classes' intervals, combined as independent errors are."""
+    each = [rate_interval(*pair, cross_validated) for pair in zip(recalls, sizes, strict=True)]
+    below, above = np.linalg.norm(np.array(each) - recalls[:, None], axis=0) / len(recalls)
+    return float(recalls.mean() - below), float(recalls.mean() + above)
+
+
 def auc_interval(
     auc: float, positives: float, negatives: float, cross_validated: bool, observed: float = 0.0
 ) -> tuple[float, float]:
@@ -72,11 +81,8 @@ def summarize(held: HeldOut) -> dict[str, float]:
         bounds["sensitivity"].append(rate_interval(seen["sensitivity"], positives, crossed))
         bounds["specificity"].append(rate_interval(seen["specificity"], negatives, crossed))
         bounds["auc"].append(auc_interval(seen["auc"], positives, negatives, crossed, observed))
-    # The classes' intervals combine as independent errors do (Zou and Donner 2008).
     recalls, sizes = held.recalls.mean(axis=1), np.bincount(held.truth)
-    each = np.array([rate_interval(*pair, crossed) for pair in zip(recalls, sizes, strict=True)])
-    below, above = np.linalg.norm(each - recalls[:, None], axis=0) / len(recalls)
-    bounds["balanced_accuracy"].append((recalls.mean() - below, recalls.mean() + above))
+    bounds["balanced_accuracy"].append(accuracy_interval(recalls, sizes, crossed))
 
     summary: dict[str, float] = {"n": people}
     for metric in METRICS:
@@ -86,10 +92,11 @@ def summarize(held: HeldOut) -> dict[str, float]:
     return summary
 
 
-def by_center(held: HeldOut, centers: np.ndarray) -> list[dict[str, object]]:
+def by_center(held: HeldOut, centers: np.ndarray, fewest: int) -> list[dict[str, object]]:
     """A pooled result at each center, and last (center None) within centers overall.
 
     Only people of one center and one fold are compared, so center cannot explain these AUCs.
+    A figure of under `fewest` people would be nearly one person's result, and is left out.
     """
     contrast, people = held.contrasts[0], len(held.truth)
     names, site = np.unique(centers, return_inverse=True)
@@ -115,7 +122,9 @@ def by_center(held: HeldOut, centers: np.ndarray) -> list[dict[str, object]]:
     for code, name in enumerate(names):
         row = {"center": str(name), "n": int(positives[code] + negatives[code])}
         for metric, kind in (("sensitivity", True), ("specificity", False)):
-            if (among := (sites == code) & (contrast.positive == kind)).any():
+            if (positives if kind else negatives)[code] >= fewest:
+                among = (sites == code) & (contrast.positive == kind)
                 row[metric] = float((contrast.called[among] == kind).mean())
-        rows.append(row | auc(np.array([code])))
+        enough = min(positives[code], negatives[code]) >= fewest
+        rows.append(row | (auc(np.array([code])) if enough else {}))
     return [*rows, {"center": None, "n": people, **auc(np.flatnonzero(pairs))}]

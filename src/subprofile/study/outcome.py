@@ -73,7 +73,8 @@ def run_experiment(
         if variant in shown:
             result |= {"model": _describe(shown[variant]), "trials": shown[variant].trials}
         if experiment.family == "pooled":
-            result["centers"] = by_center(held, data.people.center[held.rows])
+            centers = data.people.center[held.rows]
+            result["centers"] = by_center(held, centers, settings.validation.min_group)
         if len(experiment.test) == 1 and variant.harmonization == "controls":
             result["controls_curve"] = controls_curve(evaluator, shown[variant])
         results.append(result)

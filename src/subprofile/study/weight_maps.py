@@ -54,11 +54,20 @@ def recipe(models: list[Trained], *, relevance_only: bool = False) -> MapRecipe:
             factors.append(model.features.mixture(scaled))
         plain = model.rule.offsets - model.rule.weights @ model.features.origin
         offsets.append(plain[1:] - plain[0])
-    mixture = {
-        name: np.hstack([sum(mean[name] for mean in means), *(factor[name] for factor in factors)])
-        for name in means[0]
-    }
+    mixture = {name: np.sum([mean[name] for mean in means], axis=0) for name in means[0]}
+    if factors:
+        stacked = np.block([[factor[name] for factor in factors] for name in mixture])
+        for name, part in zip(mixture, np.split(_narrow(stacked), len(mixture)), strict=True):
+            mixture[name] = np.hstack([mixture[name], part])
     return MapRecipe(list(vectors), np.mean(offsets, axis=0).tolist(), mixture)
+
+
+def _narrow(factor: np.ndarray) -> np.ndarray:
+    """The same factor · factorᵀ, and so the same relevance, with no more columns than used rows."""
+    used = factor.any(axis=1)
+    narrow = np.zeros((len(factor), min(used.sum(), factor.shape[1])))
+    narrow[used] = np.transpose(np.linalg.qr(factor[used].T, mode="r"))
+    return narrow
 
 
 def _vectors(model: Trained) -> dict[tuple[str, int], np.ndarray]:
