@@ -7,6 +7,7 @@ import typer
 
 from subprofile.cli import cohort, model, study, tracking
 from subprofile.errors import InputError
+from subprofile.exiting import exit_quickly
 from subprofile.offline import prepare_environment
 from subprofile.progress import say
 
@@ -40,6 +41,7 @@ def _options(
 
 
 def main() -> None:
+    exit_quickly()
     try:
         app(prog_name="subprofile")
     except InputError as error:

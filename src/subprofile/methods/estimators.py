@@ -99,6 +99,14 @@ class SSMPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
+def _are_plain(x: object, y: object) -> bool:
+    """Whether these are a finite float matrix and a vector that can only be class labels."""
+    if type(x) is not np.ndarray or type(y) is not np.ndarray or x.ndim != 2 or not x.size:
+        return False
+    fits = x.dtype == np.float64 and y.shape == x.shape[:1] and y.dtype.kind in "biuU"
+    return bool(fits and np.isfinite(x).all())
+
+
 class GMLVQ(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator):
     """Generalized matrix LVQ (Schneider, Biehl and Hammer 2009), trained as in Biehl's toolbox.
 
@@ -151,8 +159,10 @@ class GMLVQ(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, 
         mode = dict[Any, str](enumerate(MODES)).get(self.mode, self.mode)
         if mode not in MODES:
             raise ValueError(f"mode is {self.mode!r}; the choices are {', '.join(MODES)}.")
-        x, labels = validate_data(self, X, y, dtype=np.float64)
-        if labels.dtype.kind not in "biuU":  # these are class labels by their type
+        # scikit-learn's checks take a third as long as a small fit, and plain arrays need none.
+        plain = _are_plain(X, y)
+        x, labels = validate_data(self, X, y, dtype=np.float64, skip_check_array=plain)
+        if not plain:
             check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:

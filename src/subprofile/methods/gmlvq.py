@@ -105,4 +105,5 @@ def _span(z: np.ndarray, start: np.ndarray) -> np.ndarray | None:
     factor, pivots, rank, _ = lapack.dpstrf(scatter, tol=1e-12 * scatter.max(), lower=1)
     if rank in (0, len(scatter)):
         return None
-    return np.linalg.qr(np.tril(factor[:, :rank])[np.argsort(pivots)])[0]
+    reflectors, scales, *_ = lapack.dgeqrf(np.tril(factor[:, :rank]))
+    return lapack.dorgqr(reflectors, scales)[0][np.argsort(pivots)]

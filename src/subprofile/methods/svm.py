@@ -2,10 +2,6 @@
 
 import numpy as np
 
-# What `SVC.fit` calls. Its checks take six times as long as a fit of the study's size, and the
-# tests hold this call to its results.
-from sklearn.svm import _libsvm
-
 from subprofile.methods.rule import LinearRule
 
 
@@ -15,6 +11,10 @@ def fit_svm(x: np.ndarray, codes: np.ndarray, c: float, standard: bool) -> Linea
     `standard` divides all features by one number, to a total variance of 1, and weighs the
     classes equally. Only weights are kept: support vectors are patients' data.
     """
+    # What `SVC.fit` calls. Its checks take six times as long as a fit of the study's size, and
+    # the tests hold this call to its results. Imported here, so that only workers pay for it.
+    from sklearn.svm import _libsvm
+
     mean = x.mean(axis=0)
     centered = x - mean
     scale = np.sqrt((centered**2).sum() / (len(x) - 1)) if standard else 1.0

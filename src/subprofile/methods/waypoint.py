@@ -142,7 +142,7 @@ def descend(
     (samples, size), count = x.shape, len(start)
     block = count + count % 2
     slots = WAYPOINTS + 2
-    columns = padded(1, size, samples)[0]
+    columns = padded(1, size, samples)[0][:size]
     _place(x.T, columns, 0)
     rows = padded(1, pad(samples) + block, size)[0][: pad(samples) + block]
     _place(x, rows, 0)
@@ -153,7 +153,7 @@ def descend(
         padded(slots, size, samples),
     )
     # The current, stepped and averaged prototypes side by side, and their images under three Ωs.
-    trio, images = padded(1, size, 3 * block)[0], padded(3, size, 3 * block)
+    trio, images = padded(1, size, 3 * block)[0][:size], padded(3, size, 3 * block)
     forces = padded(1, size, pad(samples) + block)[0]
     distances, weights = padded(1, count, samples)[0], padded(1, count, samples)[0]
     nearest = padded(1, 4, samples)[0]
@@ -178,14 +178,14 @@ def descend(
     image = images[0].T[0:]
 
     for step in range(steps + 1):
-        w, omega, data = ws[w_slots[now]], omegas[o_slots[now]], projected[o_slots[now]]
+        w, omega, data = ws[w_slots[now]], omegas[o_slots[now]], projected[o_slots[now]][:size]
         costs[step] = _cost(data, image, own, distances, nearest)
         if step <= WAYPOINTS:  # the toolbox's curve holds the penalty only this far
             costs[step] += _penalty(omega, size, mu, samples)
         _forces(data, image, own, nearest, weights, forces)
         _place(forces.T[pad(samples) : pad(samples) + count], thin, 0)
         _place(image[:count], thin, count)
-        multiply(thin, omega, thin_image)
+        multiply(thin, omega[:size], thin_image)
         _place(w[:count, :size], path[step], 0)
         _place(thin_image[count : 2 * count, :size], rule[step], 0)
         if step == steps:

@@ -8,6 +8,7 @@ from joblib import cpu_count, parallel_config
 from threadpoolctl import threadpool_limits
 
 from subprofile.errors import InputError, Problem
+from subprofile.exiting import exit_quickly
 from subprofile.settings import ComputeSettings
 
 
@@ -33,7 +34,9 @@ def workers(
             config = parallel_config("dask", n_jobs=-1, scatter=shared or None)
         else:
             count = local_workers(settings)
-            config = parallel_config("loky", n_jobs=count, inner_max_num_threads=1)
+            config = parallel_config(
+                "loky", n_jobs=count, inner_max_num_threads=1, initializer=exit_quickly
+            )
         with config:
             yield
 
