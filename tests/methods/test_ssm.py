@@ -52,6 +52,11 @@ def test_scores_ignore_global_level_and_the_order_of_scans(seed):
     assert_allclose(SSMPCA(0.8).fit(x).transform(x), SSMPCA(0.8).fit(other).transform(x), atol=1e-9)
 
 
+def test_many_copies_of_few_scans_give_few_components():
+    profiles = np.repeat(log_profiles(uptake(0, 4)), 60, axis=0)
+    assert decompose(profiles @ profiles.T, 30).mixing.shape == (240, 3)
+
+
 def test_components_stop_at_the_rank_and_at_the_wanted_variance():
     x = uptake(1, 6)
     assert SSMPCA().fit(np.vstack([x, 2 * x])).n_components_ == 5

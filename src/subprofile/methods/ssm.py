@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 # Above this size, and for few components, Lanczos iteration beats a full decomposition.
-_LANCZOS_SIZE = 300
+_LANCZOS_SIZE = 170
 
 
 def log_profiles(uptake: np.ndarray) -> np.ndarray:
@@ -61,11 +61,8 @@ def decompose(gram: np.ndarray, most: int | None = None) -> Basis:
     total = np.trace(centered)
     # Centering cancels the large mean profile, so rounding is relative to the uncentered size.
     noise = 8 * np.finfo(float).eps * np.trace(gram)
-    if most is not None and size > max(_LANCZOS_SIZE, 6 * most) and total > noise:
-        from scipy.sparse.linalg import eigsh
-
-        start = np.random.default_rng(0).standard_normal(size)
-        values, vectors = eigsh(centered, k=most, which="LA", v0=start, tol=1e-10)
+    if most is not None and size > max(_LANCZOS_SIZE, 5 * most) and total > noise:
+        values, vectors = _lanczos(centered, most)
     else:
         values, vectors = np.linalg.eigh(centered)
     order = np.argsort(-values)[: min(size - 1, most or size)]
@@ -76,3 +73,13 @@ def decompose(gram: np.ndarray, most: int | None = None) -> Basis:
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(order))])
     mixing = vectors * (signs / np.sqrt(values))
     return Basis(mixing, means @ mixing, values / total)
+
+
+def _lanczos(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    # Imported here, since prediction uses this module without SciPy.
+    from scipy.linalg.blas import dsymv
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    # Memory is the limit, and a symmetric product reads only half of the matrix.
+    product = LinearOperator(matrix.shape, lambda vector: dsymv(1.0, matrix.T, vector), dtype=float)
+    return eigsh(product, k=count, which="LA", tol=1e-10, rng=0)

@@ -63,10 +63,16 @@ class Voxels:
         terms = [
             (w[rows].T, self.levels[name] @ w, self.masks[name]) for name, w in mixture.items()
         ]
+        joint, level = (np.sum([term[i] for term in terms], axis=0) for i in (0, 1))
 
         def vectors(run: slice, logs: np.ndarray) -> np.ndarray:
-            parts = ((w @ logs - level[:, None]) * mask[run] for w, level, mask in terms)
-            return summary(reduce(operator.iadd, parts))
+            # Masks mostly coincide, so one product serves nearly every voxel.
+            values = joint @ logs
+            values -= level[:, None]
+            edge = np.flatnonzero(~np.all([mask[run] for _, _, mask in terms], axis=0))
+            parts = ((w @ logs[:, edge] - own[:, None]) * mask[run][edge] for w, own, mask in terms)
+            values[:, edge] = reduce(operator.iadd, parts)
+            return summary(values)
 
         return np.concatenate(list(self.each_run(vectors, rows, width)), axis=-1)
 
