@@ -57,6 +57,7 @@ stages:
       - tuning
       - harmonization
       - statistics
+      - tracking
     outs: [results/work/plan]
 
   masks:
@@ -67,7 +68,7 @@ stages:
       - src/subprofile/cohort/masks.py
       - src/subprofile/pipeline/extract.py
       - src/subprofile/study/design.py
-    params: [protocol, patterns, mask, validation.min_group]
+    params: [protocol, patterns, mask, volumes, validation.min_group]
     outs: [results/work/masks]
 
   scores:
@@ -102,13 +103,18 @@ stages:
       - results/work/ingest/ids.json
       - results/work/scores
       - results/work/within/recipes.npz
+      - results/work/within/recipes.json
       - results/work/center/recipes.npz
+      - results/work/center/recipes.json
       - results/work/pooled/recipes.npz
+      - results/work/pooled/recipes.json
       - results/work/transfer/recipes.npz
+      - results/work/transfer/recipes.json
       - src/subprofile/methods
       - src/subprofile/study
+      - src/subprofile/pipeline/map_files.py
       - src/subprofile/pipeline/maps.py
-    params: [maps, protocol, seed, components, validation]
+    params: [maps, volumes, protocol, seed, components, validation]
     outs:
       - results/work/maps: {persist: true}
       - results/maps: {persist: true}
@@ -132,7 +138,7 @@ stages:
     cmd: subprofile stage report
     deps:
       - results/work/ingest/cohort.json
-      - results/work/plan
+      - results/work/plan/design.json
       - results/work/masks
       - results/work/within
       - results/work/center

@@ -3,10 +3,11 @@
 from charset_normalizer import from_bytes
 
 # With more candidates, one accented letter in a short file is read in some other alphabet.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def decode(data: bytes) -> str | None:
     """None if the file is not text."""
+    # The default threshold rejects tables for having more symbols than prose has.
     decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
     return None if decoded is None or "\0" in str(decoded) else str(decoded)

@@ -5,6 +5,7 @@ from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
+from subprofile.errors import InputError
 from subprofile.methods.logistic import RIDGE, disease_pattern, fit_logistic
 from subprofile.methods.rule import score
 from subprofile.methods.svm import fit_svm
@@ -48,3 +49,9 @@ def test_pattern_survives_perfect_separation():
     x, y = sample()
     x[:, 1] += 1000 * y
     assert_allclose(disease_pattern(x, y), [0, 1, 0, 0, 0])
+
+
+def test_an_svm_that_cannot_converge_says_so():
+    x, y = sample()
+    with pytest.raises(InputError, match="does not converge"):
+        fit_svm(x[:20, 1:3] * 1e4, y[:20], 1.0, standard=False)

@@ -107,4 +107,4 @@ def test_the_pipeline_names_real_code_and_every_setting_that_changes_results():
     code = [dep for stage in stages for dep in stage["deps"] if dep.startswith("src/")]
     assert [dep for dep in code if not Path(ROOT, dep).exists()] == []
     watched = {key for stage in stages for key in stage.get("params", [])}
-    assert set(Settings.model_fields) - watched == {"compute", "tracking"}
+    assert set(Settings.model_fields) - watched == {"compute"}

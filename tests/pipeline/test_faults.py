@@ -16,7 +16,7 @@ OPTIONS = sets(*QUICK)
 
 
 def contents(folder):
-    ignored = ("mlruns", "mlflow.db", ".subprofile")
+    ignored = ("mlruns", "mlflow.db", ".subprofile", ".gitignore")
     files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     return {
         file: (folder / file).read_bytes() for file in files if not str(file).startswith(ignored)

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from subprofile.cohort.grid import Grid, Volume
 from subprofile.cohort.volumes import read_volume
 from tests.cohort import forms
-from tests.commands import QUICK, ROOT, SHARED_DATA, cli, sets
+from tests.commands import QUICK, ROOT, SHARED_DATA, call, cli, sets
 from tests.pipeline.outputs import feature_table, metrics, result_runs
 
 ONE_CENTER = [*QUICK, "maps.families=[within]"]
@@ -275,3 +275,15 @@ def test_spm_style_pairs_on_the_real_template(tmp_path):
     lowest = np.argwhere(pattern.get_fdata() < -3).mean(axis=0)
     planted = nib.affines.apply_affine(template.affine, [62, 30, 52])
     assert np.linalg.norm(nib.affines.apply_affine(pattern.affine, lowest) - planted) < 20
+
+
+def test_git_takes_no_id_from_a_results_folder_that_check_and_run_share(tmp_path):
+    table, out = feature_table(tmp_path / "t.csv"), tmp_path / "repository" / "study"
+    call("git", "init", out.parent)
+    cli("check", table, "--out", out)
+    cli("run", table, "--out", out, *sets(*QUICK, "tracking.experiment=mine"))
+    assert "0 runs added" in cli("publish", out).stderr
+    call("git", "add", ".", cwd=out.parent)
+    assert "metrics.csv" in call("git", "ls-files", cwd=out).stdout
+    call("git", "grep", "--cached", "person001", cwd=out, status=1)
+    assert "work/" not in call("git", "ls-files", cwd=out).stdout

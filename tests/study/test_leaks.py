@@ -129,3 +129,25 @@ def test_planted_effects_are_found_and_harmonizing_mends_the_threshold():
         .mean()
     )
     assert accuracy["controls"] > accuracy["none"] + 0.05
+
+
+def test_harmonized_pooled_results_stay_at_chance_when_case_mix_differs_by_center():
+    groups = {
+        "CUN": {"HC": 6, "PD": 60},
+        "UGOSM": {"HC": 50, "PD": 15},
+        "UMCG": {"HC": 15, "PD": 15, "AD": 9},
+    }
+    options = ["harmonization.families=[pooled]", "patterns.pdrp.centers=[]"]
+    means = mean_results(["E17"], make_people(groups), 12, *options, center=0.03)
+    assert (means.xs("none", level="harmonization")["auc"] > 0.65).all()
+    assert_allclose(means.drop("none", level="harmonization"), 0.5, atol=0.06)
+
+
+def test_harmonizers_count_people_and_not_scans():
+    once, thrice = make_people(), make_people(scans=3)
+    uptake, found = make_uptake(once, center=0.01), []
+    for people in (once, thrice):
+        evaluator = evaluator_for("E24", people, uptake[people.person], study_settings())
+        (_, model), *_ = evaluator.train(first_split(evaluator, "irma"), "irma")
+        found.append(np.abs(model.x[: len(once)]))
+    assert_allclose(*found, atol=1e-6)

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 from subprofile.study.comparisons import compare, holm
-from subprofile.study.intervals import rate_interval, summarize
+from subprofile.study.intervals import by_center, rate_interval, summarize
 from subprofile.study.metrics import ROC_POINTS, HeldOut
 
 
@@ -88,3 +88,23 @@ def test_paired_bootstrap_keeps_its_level_and_has_power(metric):
 
 def test_holm():
     assert_allclose(holm(np.array([0.01, 0.04, 0.03, 0.9])), [0.04, 0.09, 0.09, 0.9])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_within_centers_a_score_that_knows_only_the_center_is_worth_nothing(classes):
+    held = held_out(0, 240, classes, 2, 4, control=False)
+    centers = np.where(np.random.default_rng(0).random(240) < 0.8, held.truth, 0)
+    centers[:48] = np.arange(48) // 24 + classes - 2
+    support = np.broadcast_to(np.eye(classes)[centers], held.support.shape)
+    held = HeldOut(held.rows, held.truth, held.folds, support, False)
+    assert summarize(held)["auc"] > 0.7
+    within = summarize(held.within(centers))
+    assert (within["auc"], within["balanced_accuracy"]) == pytest.approx((0.5, 1 / classes))
+    assert by_center(held, centers, 5)[-1]["auc"] == pytest.approx(0.5)
+
+
+def test_a_centers_figures_are_its_own_and_tiny_groups_have_none():
+    held, centers = held_out(0, 63), np.repeat(["A", "B", "C"], [30, 30, 3])
+    a, _, c, _ = by_center(held, centers, 5)
+    assert a["auc"] == pytest.approx(roc_auc_score(held.truth[:30], np.diff(held.support[0, :30])))
+    assert c == {"center": "C", "n": 3}

@@ -9,7 +9,9 @@ from sklearn.svm import SVC
 
 from subprofile import GMLVQ
 from subprofile.methods.rule import score
-from subprofile.study.evaluate import Variant
+from subprofile.study.data import StudyData
+from subprofile.study.evaluate import Evaluator, Variant
+from subprofile.study.features import FeatureMaker
 from subprofile.study.intervals import summarize
 from subprofile.study.outcome import run_experiment
 from subprofile.study.patterns import fit_pattern, own_pattern_z
@@ -148,3 +150,13 @@ def test_permutation_test_separates_disease_from_center_confounding():
     assert found[0]["row"]["p_permutation"] > 0.1
     assert found[0]["centers"][-1]["auc_low"] < 0.5 < found[0.1]["centers"][-1]["auc_low"]
     assert found[0.1]["row"]["p_permutation"] == 0.05
+
+
+def test_a_table_column_in_other_units_does_not_drown_the_svms_signal():
+    rng, settings = np.random.default_rng(0), study_settings()
+    x = rng.normal(size=(len(PEOPLE), 4)) + np.outer(PEOPLE.diagnosis == "PD", [2, 1, 0, 0])
+    maker = FeatureMaker(
+        StudyData(PEOPLE, table=x * [1, 1, 1, 1000], columns=list("abcd")), settings
+    )
+    held = Evaluator(maker, settings.experiments["E1"]).run().held_out[Variant("table", "svm")]
+    assert summarize(held)["auc"] > 0.88

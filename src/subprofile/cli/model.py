@@ -107,13 +107,13 @@ def register(
     overrides: Overrides = None,
 ) -> None:
     """Put a model in the MLflow registry, and set an alias."""
-    if params is None and folder == RESULTS and Path("params.yaml").is_file():
-        params = Path("params.yaml")
     settings = settings_from(params, overrides)
     from subprofile.pipeline import registry
+    from subprofile.pipeline.track import experiment_prefix
+    from subprofile.pipeline.workspace import Workspace
 
     store = registry.store_for(folder, study)
-    experiment = f"{settings.tracking.experiment}/model"
+    experiment = f"{experiment_prefix(Workspace(study or folder), settings)}/model"
     for line in registry.register(store, experiment, folder, name, alias):
         say(line)
 

@@ -21,8 +21,6 @@ from subprofile.cohort.spreadsheet import unescape
 from subprofile.errors import InputError, Problem
 from subprofile.text import decode
 
-# With more candidates, one accented letter in a short file is read in some other alphabet.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # In order of preference: commas also occur within cells, as decimal marks.
 _SEPARATORS = "\t;|,"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[ ,;\t]*(?=\n)', re.IGNORECASE)
@@ -33,7 +31,6 @@ _MAX_LINES = 11 * MAX_ROWS
 
 def read_text(data: bytes, is_heading: Callable[[str], bool]) -> Sheet:
     """Split a CSV-like file, whatever its encoding, separator and line ends."""
-    # The default threshold rejects tables for having more symbols than prose has.
     if (text := decode(data)) is None:
         raise InputError(Problem("this is not a table", "Save it as CSV (UTF-8) or XLSX."))
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from subprofile.methods.case_mix import even_case_mix
 from subprofile.methods.rule import LinearRule
 from subprofile.model.calibration import calibrate, comparable
 from subprofile.study.classifiers import Choice, train
@@ -48,6 +49,7 @@ def fit_procedure(maker: FeatureMaker, labels: np.ndarray, split: Split) -> Fitt
     def fit(part: Split) -> tuple[Features, LinearRule]:
         features = maker.features(choice.features, part.hidden, choice.components)
         x, codes = features.x[part.train], labels[part.train]
+        x = even_case_mix(x, codes, people.center[part.train])
         return features, comparable(train(choice, x, codes, maker.settings)[0], x, codes)
 
     features, rule = fit(split)

@@ -3,10 +3,10 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from subprofile.cohort.ledger import open_ledger
 from subprofile.cohort.table import read_table
 from subprofile.errors import InputError
 from subprofile.pipeline.ingest import check_cohort, tell, write_quality
+from subprofile.pipeline.workspace import open_workspace
 from subprofile.progress import printable, say
 from subprofile.settings import Settings
 from subprofile.study.settings import Experiment
@@ -17,10 +17,10 @@ def check_table(table: Path, out: Path | None, settings: Settings) -> None:
         volumes = Path(scratch, "volumes")
         checked = check_cohort(read_table(table, settings.table), settings, volumes)
         if out and not checked.problems:
-            with open_ledger(out, "checked") as ledger:
-                write_quality(ledger.drafts, checked, volumes)
-                for name in ("quality.csv", "quality.html"):
-                    ledger.publish(name)
+            with open_workspace(out) as workspace:
+                workspace.start("check")
+                write_quality(workspace.results("check"), checked, volumes)
+                workspace.commit()
     tell(checked)
     lines = []
     if len(checked.people):

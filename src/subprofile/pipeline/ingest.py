@@ -62,10 +62,27 @@ def check_cohort(
             problems += error.problems
         try:
             if len(found):
-                design_patterns(people, settings)
+                problems += _check_own_patterns(people, settings)
         except InputError as error:
             problems += error.problems
     return Checked(table, people, design, quality, notes, problems)
+
+
+def _check_own_patterns(people: People, settings: Settings) -> list[Problem]:
+    taken, problems = design_patterns(people, settings), []
+    for name in settings.maps.own_patterns:
+        if name in taken:
+            problems.append(
+                Problem(
+                    f"maps.own_patterns.{name} has the name of one of the study's patterns",
+                    "Rename it.",
+                )
+            )
+        if people.head_count(people.is_control) < 2:
+            problems.append(
+                Problem(f"maps.own_patterns.{name} needs controls for its z-scores", "Remove it.")
+            )
+    return problems
 
 
 def tell(checked: Checked) -> None:

@@ -96,10 +96,9 @@ def _patterns(
         summaries[name], z[name] = facts | definition.model_dump(exclude={"mask"}), pattern.z
     for name, file in settings.maps.own_patterns.items():
         weights = read_map(file, voxels.grid, settings.volumes).ravel()[voxels.index]
-        if name in z or len(np.unique(weights[weights != 0])) < 2 or people.is_control.sum() < 2:
-            cause = f"maps.own_patterns.{name} cannot be scored"
-            fix = "It needs a name of its own, weights that vary in the mask, and controls."
-            raise InputError(Problem(cause, fix, file=str(file)))
+        if len(np.unique(weights[weights != 0])) < 2:
+            cause = f"maps.own_patterns.{name} does not vary within the mask"
+            raise InputError(Problem(cause, "Give an image of voxel weights.", file=str(file)))
         summaries[name], z[name] = {}, own_pattern_z(people, voxels, weights)
     for name, values in z.items():
         summaries[name]["groups"] = group_summaries(people, values, settings.validation.min_group)

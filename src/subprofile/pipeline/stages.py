@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from subprofile.errors import InputError, Problem
+from subprofile.git_ignore import git_would_add
 from subprofile.names import suggestion
 from subprofile.pipeline.track import TRACKED, Tracker, track
 from subprofile.pipeline.workspace import Workspace, open_workspace
@@ -126,6 +127,9 @@ def _table(settings: Settings) -> "Table":
     pointer = folder.with_name(f"{folder.name}.dvc")
     if folder != DEMO and not (pointer.is_file() and "md5" in pointer.read_text()):
         say(f"{folder}/ is not versioned, so `dvc push` will not share it. Run: dvc add {folder}")
+    if git_would_add(folder / settings.cohort.table):
+        cause = f"git does not ignore {folder}/, so patients' ids could be committed"
+        raise InputError(Problem(cause, f"Run `dvc add {folder}`, or use the folder data."))
     if settings.normalize.enabled:
         return read_table(
             NORMALIZED / "participants.csv", TableSettings(control=settings.table.control)

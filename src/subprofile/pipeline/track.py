@@ -7,7 +7,7 @@ from pathlib import Path
 
 from subprofile.pipeline.store import Store
 from subprofile.pipeline.tracking import family_entries, publish
-from subprofile.pipeline.workspace import Workspace, open_workspace
+from subprofile.pipeline.workspace import Workspace, open_workspace, read_json
 from subprofile.progress import say
 from subprofile.settings import Settings
 from subprofile.study.settings import FAMILIES
@@ -15,9 +15,17 @@ from subprofile.study.settings import FAMILIES
 TRACKED = (*FAMILIES, "model")
 
 
+def experiment_prefix(workspace: Workspace, settings: Settings) -> str:
+    """As set now, or else as the study was run."""
+    saved = workspace.work("plan") / "tracking.json"
+    if "tracking" in settings.model_fields_set or not saved.is_file():
+        return settings.tracking.experiment
+    return read_json(saved)
+
+
 class Tracker:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
-        self.workspace, self.prefix = workspace, settings.tracking.experiment
+        self.workspace, self.prefix = workspace, experiment_prefix(workspace, settings)
         self.store = Store.of(workspace.root)
         self.added = 0
         self.failure: str | None = None

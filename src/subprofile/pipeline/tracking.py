@@ -1,7 +1,7 @@
 """Publishing saved results to MLflow, one run for each, however often it is asked for.
 
-A run is known by a digest of its data, parameters and code. One that is there is left alone, and
-one that a crash cut short is completed.
+A run is known by a digest of its data, parameters, code and figures. One that is there is left
+alone, and one that a crash cut short is completed.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 KEY = "result_digest"
 _LABELS = (
     "experiment", "family", "classes", "train_centers", "test_centers", "diagnosis", "features",
-    "classifier", "tuned", "harmonization", "protocol", "independent",
+    "classifier", "tuned", "harmonization", "protocol", "independent", "within_centers",
 )  # fmt: skip
 
 
@@ -41,7 +41,9 @@ class Entry:
 
     @property
     def key(self) -> str:
-        identity = [self.params, self.tags["data_digest"], self.tags["code_digest"]]
+        # The figures count too, so that a run can never stand for other numbers than it holds.
+        figures = {name: f"{v:.6f}" for name, v in self.metrics.items() if isinstance(v, float)}
+        identity = [self.params, figures, self.tags["data_digest"], self.tags["code_digest"]]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -95,7 +97,7 @@ def _parameters(row: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]
         f"{section}.{key}": value
         for section in sections
         for key, value in settings[section].items()
-        if key not in ("families", "methods", "leave_one_center_out", "min_group")
+        if key not in ("families", "methods", "leave_one_center_out")
     }
 
 

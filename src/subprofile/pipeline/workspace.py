@@ -14,11 +14,13 @@ from typing import Any
 
 from subprofile.errors import InputError, Problem
 from subprofile.folder_lock import hold_folder
+from subprofile.git_ignore import keep_out_of_git
 
 WORK = "work"
 _DRAFTS, _READY, _LIST = ".subprofile-drafts", "ready", "files.json"
 # Looked for before any work is done. Other clashes are found at the end.
 _MAIN_FILES = ("metrics.csv", "quality.csv", "report.html", "scores.csv", "summary.json")
+_PRIVATE = (f"/{WORK}/", "/quality.*", "/scores.csv", "/.subprofile-*", "/mlflow.db*", "/mlruns/")
 
 
 def read_json(path: Path) -> Any:
@@ -118,6 +120,8 @@ def open_workspace(root: Path, *, managed: bool = False) -> Iterator[Workspace]:
     with hold_folder(root):
         workspace.settle()
         workspace.claim(list(_MAIN_FILES))
+        if not managed:
+            keep_out_of_git(root, *_PRIVATE)
         try:
             yield workspace
         finally:

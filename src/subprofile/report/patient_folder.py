@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from subprofile.cohort.ledger import open_ledger
+from subprofile.git_ignore import keep_out_of_git
 from subprofile.model.cases import Case
 from subprofile.model.predict import Prediction, Predictor
 from subprofile.names import slugs
@@ -25,6 +26,7 @@ def with_pages(
     pages = PatientPages(predictor.model)
     names = [page_name(number, case.name) for number, case in enumerate(cases, 1)]
     with open_ledger(folder, "pages") as ledger:
+        keep_out_of_git(folder, "/[0-9]*_*.html", "/.subprofile-*")
         ledger.claim(names)
 
         def predictions() -> Iterator[Prediction]:

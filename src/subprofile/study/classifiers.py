@@ -6,11 +6,14 @@ from typing import Self
 import numpy as np
 
 from subprofile.methods.gmlvq import GMLVQFit, fit_gmlvq
-from subprofile.methods.rule import LinearRule
+from subprofile.methods.rule import LinearRule, standardization
 from subprofile.methods.svm import fit_svm
+from subprofile.study.data import TABLE
 from subprofile.study.settings import TrainingSettings
 
 CLASSIFIERS = ("gmlvq", "svm")
+# Principal components' SDs differ by less than this factor. Beyond it, columns differ in units.
+MIXED_UNITS = 10
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,15 @@ def train(
 ) -> tuple[LinearRule, GMLVQFit | None]:
     """The decision rule, and for GMLVQ the whole model. `scale` fixes GMLVQ's feature scaling."""
     if choice.classifier == "svm":
-        return fit_svm(x, codes, choice.strength, standard=settings.protocol == "held_out"), None
+        units = _units(x) if choice.features == TABLE else 1.0
+        return fit_svm(x, codes, choice.strength, settings.protocol == "held_out", units), None
     options = settings.gmlvq
     fit = fit_gmlvq(x, codes, int(choice.strength), options.mode, options.mu, scale=scale)
     return fit.rule(), fit
+
+
+def _units(x: np.ndarray) -> np.ndarray | float:
+    """A table's columns are z-scored if one would otherwise drown the rest, and else left alone."""
+    scale = standardization(x)[1]
+    varying = scale[(x != x[0]).any(axis=0)]
+    return scale if len(varying) and varying.max() > MIXED_UNITS * varying.min() else 1.0

@@ -1,5 +1,7 @@
 """Paired tests of two results that were scored on the same people and splits."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
@@ -16,6 +18,7 @@ def compare(first: HeldOut, second: HeldOut, metric: str, seed: int) -> dict[str
     """
     if not (np.array_equal(first.rows, second.rows) and np.array_equal(first.folds, second.folds)):
         raise ValueError("Results on different splits cannot be compared.")
+    second = replace(second, sites=first.sites)  # both are judged alike
     differences = first.by_fold(metric) - second.by_fold(metric)
     if first.cross_validated:
         test_to_train = 1 / first.folds.max()

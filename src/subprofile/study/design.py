@@ -7,7 +7,7 @@ import pandas as pd
 
 from subprofile.errors import InputError, Problem
 from subprofile.names import slugs, suggestion
-from subprofile.study.data import COMBINED, People
+from subprofile.study.data import COMBINED, TABLE, People
 from subprofile.study.settings import Experiment, Pattern, StudySettings
 
 # Above this many centers, pairs of centers would be too many to read.
@@ -28,6 +28,9 @@ def design_experiments(people: People, settings: StudySettings) -> Design:
         listed = {name: spelling.experiment(name, e) for name, e in settings.experiments.items()}
         spelling.check()
         for name, experiment in listed.items():
+            if len(experiment.classes) > 2:  # all are then judged against the controls
+                classes = sorted(experiment.classes, key=lambda label: label != people.control)
+                experiment = experiment.model_copy(update={"classes": classes})
             if reason := too_small(experiment, counts, fewest):
                 skipped.append(f"{name} is skipped: {reason}.")
             else:
@@ -79,7 +82,7 @@ def design_patterns(people: People, settings: StudySettings) -> dict[str, Patter
     problems = []
     for name, pattern in patterns.items():
         sizes = counts.loc[pattern.centers or counts.index, [people.control, pattern.disease]].sum()
-        if name == COMBINED or pattern.disease == people.control:
+        if name in (COMBINED, TABLE) or pattern.disease == people.control:
             cause = f"patterns.{name}: a pattern needs a name of its own and a disease"
             problems.append(
                 Problem(cause, "Rename it, or name a diagnosis other than the controls.")

@@ -13,13 +13,14 @@ from subprofile.methods.rule import LinearRule
 from subprofile.study.baselines import baselines
 from subprofile.study.classifiers import CLASSIFIERS, Choice, train
 from subprofile.study.features import FeatureMaker, Features
-from subprofile.study.metrics import Collector, HeldOut
+from subprofile.study.metrics import Collector, HeldOut, by_person, first_scans
 from subprofile.study.settings import Experiment
 from subprofile.study.splits import Split, splits, whole
 from subprofile.study.tuning import InnerValidation, tune
 
-# A center needs this many, so that one is left to calibrate when another is tested.
+# A tested center needs this many, so that one is left to calibrate when another is tested.
 FEWEST_CONTROLS = 2
+_UNJUDGED = "harmonization is skipped: no center has all classes in one fold."
 
 
 class Variant(NamedTuple):
@@ -101,7 +102,9 @@ class Evaluator:
             return x, None
         controls = self.controls.copy()
         controls[split.test] = False
-        harmonizer = HARMONIZERS[method](x[controls], self.people.center[controls])
+        rows = np.flatnonzero(controls)  # a person counts once, however many scans they have
+        centers = self.people.center[first_scans(self.people, rows)]
+        harmonizer = HARMONIZERS[method](by_person(self.people, rows, x[rows]), centers)
         x = x.copy()
         x[self.present] = harmonizer.transform(x[self.present], self.people.center[self.present])
         return x, harmonizer.scale
@@ -112,11 +115,14 @@ class Evaluator:
             c: self.people.head_count(self.controls & (self.people.center == c))
             for c in self.centers
         }
-        lacking = [center for center, size in sizes.items() if size < FEWEST_CONTROLS]
+        tested = self.experiment.test_centers
+        needs = {center: FEWEST_CONTROLS if center in tested else 1 for center in self.centers}
+        lacking = [center for center in self.centers if sizes[center] < needs[center]]
         # IRMA learns from any two centers, and applies to all.
-        if not lacking or (method == "irma" and len(sizes) - len(lacking) >= 2):
+        served = method == "irma" and sum(size >= FEWEST_CONTROLS for size in sizes.values()) >= 2
+        if not lacking or served:
             return ""
-        return f"{method} is skipped: {lacking[0]} has fewer than {FEWEST_CONTROLS} controls."
+        return f"{method} is skipped: {lacking[0]} has too few controls ({sizes[lacking[0]]})."
 
     def run(self, *, with_baselines: bool = True) -> Evaluation:
         evaluation, methods = Evaluation(), ["none"]
@@ -146,7 +152,16 @@ class Evaluator:
                         collectors.pop(Variant(*names), None)
                     else:
                         collectors[Variant(*names)].add(split.repeat, split.fold, split.test, guess)
-        evaluation.held_out = {variant: each.finish() for variant, each in collectors.items()}
+        for variant, collector in collectors.items():
+            held = collector.finish()
+            if self.experiment.family == "pooled" and variant.harmonization != "none":
+                # The error in a center's control mean marks all its scans. Where case mix differs,
+                # a classifier would score by that mark, so these are judged within centers.
+                held = held.within(self.people.center[held.rows])
+            if held.weights.any():
+                evaluation.held_out[variant] = held
+            elif evaluation.models.pop(variant) and _UNJUDGED not in evaluation.notes:
+                evaluation.notes.append(_UNJUDGED)
         return evaluation
 
     def showcase(self, evaluation: Evaluation) -> dict[Variant, Trained]:

@@ -12,6 +12,7 @@ from subprofile.study.settings import TrainingSettings
 
 # A disease pattern is built from the leading components that hold this share of the variance.
 PATTERN_VARIANCE = 0.5
+FEWEST_IN_REFERENCE = 4
 
 # Voxel vectors, as weights (scans x vectors) on the log profiles within each pattern's mask.
 # For a feature table they are the vectors themselves.
@@ -95,7 +96,10 @@ class FeatureMaker:
         """The reference group's rows. Other centers stand in if under half of it is left."""
         members, anywhere = self._members[name]
         left = members & ~hidden
-        return np.flatnonzero(left if 2 * left.sum() >= members.sum() else anywhere & ~hidden)
+        if 2 * left.sum() < members.sum():
+            left = anywhere & ~hidden
+        # A disease that only the test center has, with no controls elsewhere: anyone stands in.
+        return np.flatnonzero(left if left.sum() >= FEWEST_IN_REFERENCE else ~hidden)
 
     def fit(self, name: str, rows: np.ndarray) -> Components:
         return Components(self.data.grams[name], rows, ~self._is_control[rows], self.most)

@@ -5,11 +5,12 @@ within 0 and 1, and keep their width when every person was classified rightly.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
 
-from subprofile.study.metrics import Contrast, HeldOut, beaten, concordance
+from subprofile.study.metrics import Contrast, HeldOut, beaten
 
 Z = 1.959964
 METRICS = ("sensitivity", "specificity", "balanced_accuracy", "auc")
@@ -76,12 +77,14 @@ def summarize(held: HeldOut) -> dict[str, float]:
     bounds: dict[str, list[tuple[float, float]]] = {metric: [] for metric in METRICS}
     for i, contrast in enumerate(held.contrasts):
         seen = {metric: values[i].mean() for metric, values in held.by_contrast.items()}
-        positives = int(contrast.positive[:people].sum())
-        negatives, observed = people - positives, _delong_variance(contrast, held.repeats)
+        positive = contrast.positive[:people]
+        positives, negatives = held.head_count(positive), held.head_count(~positive)
+        observed = _delong_variance(contrast, held.repeats) if held.sites is None else 0.0
         bounds["sensitivity"].append(rate_interval(seen["sensitivity"], positives, crossed))
         bounds["specificity"].append(rate_interval(seen["specificity"], negatives, crossed))
         bounds["auc"].append(auc_interval(seen["auc"], positives, negatives, crossed, observed))
-    recalls, sizes = held.recalls.mean(axis=1), np.bincount(held.truth)
+    recalls = held.recalls.mean(axis=1)
+    sizes = np.array([held.head_count(held.truth == code) for code in range(len(recalls))])
     bounds["balanced_accuracy"].append(accuracy_interval(recalls, sizes, crossed))
 
     summary: dict[str, float] = {"n": people}
@@ -98,33 +101,21 @@ def by_center(held: HeldOut, centers: np.ndarray, fewest: int) -> list[dict[str,
     Only people of one center and one fold are compared, so center cannot explain these AUCs.
     A figure of under `fewest` people would be nearly one person's result, and is left out.
     """
-    contrast, people = held.contrasts[0], len(held.truth)
-    names, site = np.unique(centers, return_inverse=True)
-    sites = np.tile(site, len(held.folds))
-    right, pairs = concordance(contrast.scores, contrast.positive, held.groups * len(names) + sites)
-    right, pairs = (
-        np.bincount(np.arange(len(v)) % len(names), v, len(names)) for v in (right, pairs)
-    )
-    positives = np.bincount(site, contrast.positive[:people])
-    negatives = np.bincount(site) - positives
 
-    def auc(chosen: np.ndarray) -> dict[str, float]:
-        if not (total := pairs[chosen].sum()):
-            return {}
-        # Each center's variance counts by its share of the pairs.
-        shares = (pairs[chosen] / total) ** 2
-        sizes = [1 / (shares / size[chosen]).sum() for size in (positives, negatives)]
-        value = right[chosen].sum() / total
-        low, high = auc_interval(value, sizes[0], sizes[1], held.cross_validated)
-        return {"auc": value, "auc_low": low, "auc_high": high}
+    def auc(judged: HeldOut) -> dict[str, float]:
+        summary = summarize(judged) if judged.weights.any() else {}
+        return {key: value for key, value in summary.items() if key.startswith("auc")}
 
     rows: list[dict[str, object]] = []
-    for code, name in enumerate(names):
-        row = {"center": str(name), "n": int(positives[code] + negatives[code])}
+    for name in np.unique(centers):
+        here, row = centers == name, dict[str, object]()
         for metric, kind in (("sensitivity", True), ("specificity", False)):
-            if (positives if kind else negatives)[code] >= fewest:
-                among = (sites == code) & (contrast.positive == kind)
-                row[metric] = float((contrast.called[among] == kind).mean())
-        enough = min(positives[code], negatives[code]) >= fewest
-        rows.append(row | (auc(np.array([code])) if enough else {}))
-    return [*rows, {"center": None, "n": people, **auc(np.flatnonzero(pairs))}]
+            groups = [
+                (c, np.tile(here, len(held.folds)) & (c.positive == kind)) for c in held.contrasts
+            ]
+            if min(among.sum() for _, among in groups) >= fewest * len(held.folds):
+                row[metric] = np.mean([(c.called[among] == kind).mean() for c, among in groups])
+        if len(row) == 2:
+            row |= auc(replace(held, sites=np.where(here, 0, -1)))
+        rows.append({"center": str(name), "n": int(here.sum())} | row)
+    return [*rows, {"center": None, "n": len(centers), **auc(held.within(centers))}]

@@ -1,6 +1,6 @@
 """Performance from held-out predictions. The unit is the person, and folds are averaged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,16 +32,6 @@ def beaten(scores: np.ndarray, positive: np.ndarray, groups: np.ndarray) -> np.n
     return below - negatives.searchsorted(floor[positive])
 
 
-def concordance(
-    scores: np.ndarray, positive: np.ndarray, groups: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each group, its rightly ordered pairs and all its pairs. Their ratio is its AUC."""
-    size = groups.max() + 1
-    right = np.bincount(groups[positive], beaten(scores, positive, groups), size)
-    positives = np.bincount(groups[positive], minlength=size)
-    return right, positives * (np.bincount(groups) - positives)
-
-
 @dataclass(frozen=True, eq=False)
 class Contrast:
     """One two-way question. Arrays are flat over repeats and people."""
@@ -53,13 +43,18 @@ class Contrast:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """What one classifier said of people whom it had not seen. Every fold holds every class."""
+    """What one classifier said of people whom it had not seen. Every fold holds every class.
+
+    With `sites`, only people of one center and one fold are compared, and those figures are
+    averaged. Knowing a person's center is then worth nothing, whatever the centers' case mix.
+    """
 
     rows: np.ndarray  # (people,): a scan of each
     truth: np.ndarray  # (people,) class codes
     folds: np.ndarray  # (repeats, people)
     support: np.ndarray  # (repeats, people, classes)
     has_control: bool  # whether class 0 is the controls
+    sites: np.ndarray | None = None  # (people,) center codes; people with -1 do not count
 
     @property
     def cross_validated(self) -> bool:
@@ -90,8 +85,42 @@ class HeldOut:
             for code in range(classes)
         ]
 
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        """A number for each group of people who are compared."""
+        if self.sites is None:
+            return self.groups
+        return self.groups * (self.sites.max() + 2) + np.tile(self.sites + 1, len(self.folds))
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """What each prediction counts for: within centers, so that each has the same case mix."""
+        if self.sites is None:
+            return np.ones(self.folds.size)
+        truth, sizes = np.tile(self.truth, len(self.folds)), self.support.shape[-1]
+        counts = np.bincount(self._cells * sizes + truth, minlength=(self._cells.max() + 1) * sizes)
+        counts = counts.reshape(-1, sizes)
+        shares = counts.all(axis=1) / (1 / counts.clip(1)).sum(axis=1)
+        return (shares[self._cells] / counts[self._cells, truth]) * np.tile(
+            self.sites >= 0, len(self.folds)
+        )
+
+    def head_count(self, among: np.ndarray) -> float:
+        """How many people of equal weight these people are worth."""
+        weights = self.weights.reshape(self.folds.shape).mean(axis=0)[among]
+        return float(weights.sum() ** 2 / (weights**2).sum())
+
     def _rate(self, hit: np.ndarray, among: np.ndarray) -> np.ndarray:
-        return np.bincount(self.groups, hit & among) / np.bincount(self.groups, among)
+        """For each fold in which somebody counts."""
+        weights = self.weights * among
+        hits, totals = np.bincount(self.groups, weights * hit), np.bincount(self.groups, weights)
+        return hits[totals > 0] / totals[totals > 0]
+
+    def _auc(self, contrast: Contrast) -> np.ndarray:
+        positive, cells = contrast.positive, self._cells
+        shares, rivals = np.zeros(len(cells)), np.bincount(cells, ~positive).clip(1)
+        shares[positive] = beaten(contrast.scores, positive, cells) / rivals[cells[positive]]
+        return self._rate(shares, positive)
 
     @cached_property
     def recalls(self) -> np.ndarray:
@@ -107,14 +136,16 @@ class HeldOut:
         return {
             "sensitivity": np.array([self._rate(c.called, c.positive) for c in every]),
             "specificity": np.array([self._rate(~c.called, ~c.positive) for c in every]),
-            "auc": np.array(
-                [np.divide(*concordance(c.scores, c.positive, self.groups)) for c in every]
-            ),
+            "auc": np.array([self._auc(c) for c in every]),
         }
 
     def by_fold(self, metric: str) -> np.ndarray:
         values = self.recalls if metric == "balanced_accuracy" else self.by_contrast[metric]
         return values.mean(axis=0)
+
+    def within(self, centers: np.ndarray) -> "HeldOut":
+        """The same predictions, judged within centers. `weights` are all zero if none can be."""
+        return replace(self, sites=np.unique(centers, return_inverse=True)[1])
 
     def merit(self) -> float:
         """What tuning maximizes: ranking and threshold both count. Not a performance figure."""
@@ -128,12 +159,13 @@ class HeldOut:
 
     def roc(self) -> np.ndarray:
         """Sensitivity at `ROC_POINTS`, from all folds of a repeat, averaged over repeats."""
-        curves = []
+        curves, weights = [], self.weights.reshape(self.folds.shape).mean(axis=0)
         for contrast in self.contrasts:
             positive = contrast.positive[: len(self.truth)]
+            sides = weights * positive, weights * ~positive
             for scores in contrast.scores.reshape(self.folds.shape):
                 level = np.unique(-scores, return_inverse=True)[1] + 1
-                hits, alarms = (np.bincount(level, kind).cumsum() for kind in (positive, ~positive))
+                hits, alarms = (np.bincount(level, side).cumsum() for side in sides)
                 curves.append(np.interp(ROC_POINTS, alarms / alarms[-1], hits / hits[-1]))
         return np.mean(curves, axis=0)
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from subprofile.methods.harmonize import control_means
 from subprofile.study.data import StudyData
 from subprofile.study.design import holding
 from subprofile.study.evaluate import Evaluator, Trained
@@ -49,7 +48,7 @@ def controls_curve(evaluator: Evaluator, model: Trained) -> list[dict[str, float
     people, labels, x = evaluator.people, evaluator.labels, model.features.x
     away, home = model.split.hidden, evaluator.controls & ~model.split.hidden
     # Where the model's training data had its controls, with and without harmonization.
-    target, raw = model.x[home].mean(axis=0), control_means(x[home], people.center[home]).origin
+    target, raw = model.x[home].mean(axis=0), x[home].mean(axis=0)
     rows = np.flatnonzero(away & ((labels >= 0) | evaluator.controls))
     support = by_person(people, rows, model.rule.support(x[rows] - raw + target))
     expected = model.rule.support(target[None])

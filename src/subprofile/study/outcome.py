@@ -64,6 +64,7 @@ def run_experiment(
             "p_permutation": chance.get(variant),
             "diagnosis": experiment.diagnosis,
             "folds": int(held.folds.max() + 1),
+            "within_centers": held.sites is not None,
             "protocol": settings.protocol,
             "independent": variant not in shown
             or evaluator.maker.independent(variant.features, held.rows),

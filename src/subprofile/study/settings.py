@@ -130,11 +130,11 @@ class TrainingSettings(Section):
         kept: dict[str, Any] = {key: getattr(self, key) for key in TrainingSettings.model_fields}
         for key in ("tuning", "harmonization"):
             section = kept[key]
-            applies = family in section.families
-            kept[key] = (
-                section.model_copy(update={"families": [family]})
-                if applies
-                else type(section)(families=[])
+            families = [family] if family in section.families else []
+            # Transfers also measure what the harmonizers leave of the centers.
+            used = families or (key, family) == ("harmonization", "transfer")
+            kept[key] = (section if used else type(section)()).model_copy(
+                update={"families": families}
             )
         return TrainingSettings(**kept)
 

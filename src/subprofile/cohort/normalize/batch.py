@@ -30,6 +30,7 @@ from subprofile.cohort.table_settings import TableSettings
 from subprofile.cohort.volume_files import refusal
 from subprofile.cohort.volumes import VolumeOptions, read_volume, write_volume
 from subprofile.errors import InputError, Problem
+from subprofile.git_ignore import keep_out_of_git
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,9 @@ def normalize_table(
         _protect_inputs(ledger, [table_path, template_path, *map(Path, filter(None, sources))])
         summaries = [layout.TABLE, layout.CHECKS, layout.PAGE]
         ledger.claim([*summaries, layout.TEMPLATE])
+        keep_out_of_git(
+            out, *(f"/{name}" for name in [*summaries, "scans/", "checks/", ".subprofile-*"])
+        )
         digest = recipe.digest()
         keys = list(Parallel(return_as="generator")(delayed(_key)(s, digest) for s in sources))
         names = [name for key in keys if isinstance(key, str) for name in _names(key)]
