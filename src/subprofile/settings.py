@@ -15,8 +15,8 @@ from subprofile.study.settings import StudySettings
 class CohortSettings(Section):
     """Where `dvc repro` finds the cohort. `subprofile run` is given its table instead."""
 
-    folder: str = "demo"
-    table: str = "participants.csv"
+    folder: str = Field(default="demo", min_length=1)
+    table: str = Field(default="participants.csv", min_length=1)
 
 
 class ComputeSettings(Section):

@@ -42,6 +42,7 @@ def _options(
 
 def main() -> None:
     exit_quickly()
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="subprofile")
     except InputError as error:

@@ -88,7 +88,7 @@ def pooled_verdict(pooled: Pooled) -> str:
             )
         return f"The result is explained by center: {cause}."
     if not pooled.independent:
-        return "Not judged." + " Center predicts diagnosis here." * _confounded(pooled)
+        return "Not judged." + (" Center predicts diagnosis here." if _confounded(pooled) else "")
     if pooled.within is not None and pooled.within.above_chance:
         return "Above chance within centers."
     if pooled.auc.above_chance or _confounded(pooled):

@@ -14,7 +14,7 @@ from subprofile.study.splits import Split
 # Settings come from short ladders: neighbors on a finer scale differ by less than the noise, and
 # a repeated trial costs nothing.
 COMPONENT_RUNGS = 7
-C_LADDER = np.logspace(-2, 2, 9).round(3).tolist()
+C_LADDER = np.logspace(-2, 2, 9)
 
 
 class InnerValidation:
@@ -74,8 +74,11 @@ class Tuned:
 def tune(inner: InnerValidation, features: str, classifier: str) -> Tuned:
     """Search the step count or C, and the number of components with it, by Optuna's TPE."""
     settings = inner.maker.settings
-    parts = inner.maker.features(features, inner.outer.hidden).parts.values()
-    most = max((len(part.basis.shares) for part, _ in parts), default=0)
+    plain = inner.maker.features(features, inner.outer.hidden)
+    most = max((len(part.basis.shares) for part, _ in plain.parts.values()), default=0)
+    # The ladder is for scores with a total variance of 1, as the default protocol makes them.
+    variance = plain.x[inner.outer.train].var(axis=0).sum() if inner.maker.published else 1.0
+    costs = [float(f"{c / (variance or 1.0):.3g}") for c in C_LADDER]
     ladder = np.unique(np.geomspace(2, max(most, 2), COMPONENT_RUNGS).round())
     tried: list[Choice] = []
 
@@ -84,11 +87,11 @@ def tune(inner: InnerValidation, features: str, classifier: str) -> Tuned:
         if classifier == "gmlvq":
             strength = trial.suggest_int("steps", 1, inner.most_steps, log=True)
         else:
-            strength = C_LADDER[trial.suggest_int("C", 0, len(C_LADDER) - 1)]
+            strength = costs[trial.suggest_int("C", 0, len(costs) - 1)]
         tried.append(Choice(features, classifier, strength, components))
         return inner.merit(tried[-1])
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     sampler = optuna.samplers.TPESampler(seed=settings.seed)
     optuna.create_study(direction="maximize", sampler=sampler).optimize(
         objective, settings.tuning.trials
