@@ -30,6 +30,7 @@ stages:
       - normalized
       - src/subprofile/cohort
       - src/subprofile/pipeline/ingest.py
+      - src/subprofile/pipeline/prepare.py
       - src/subprofile/report/quality.py
       - src/subprofile/study/data.py
     params: [cohort, normalize.enabled, table, volumes]

@@ -292,8 +292,12 @@ def test_git_takes_no_id_from_a_results_folder_that_check_and_run_share(tmp_path
 def test_the_published_protocol_gives_every_result_too(finished, small_cohort, tmp_path):
     options = sets(*QUICK, "protocol=published", "tuning.trials=6", "harmonization.methods=[]")
     cli("run", small_cohort, "--out", tmp_path, "--params", ROOT / "params.yaml", *options)
-    table = metrics(tmp_path).query("experiment.str.startswith('E') and classifier in ('gmlvq', 'svm')")
+    table = metrics(tmp_path).query(
+        "experiment.str.startswith('E') and classifier in ('gmlvq', 'svm')"
+    )
     assert table["tuned"].value_counts().to_dict() == {False: 186, True: 60}
     assert not table.query("experiment == 'E4'")["independent"].any()
-    masks = [nib.load(folder / "maps/masks/pdrp.nii.gz").get_fdata() for folder in (tmp_path, finished)]
+    masks = [
+        nib.load(folder / "maps/masks/pdrp.nii.gz").get_fdata() for folder in (tmp_path, finished)
+    ]
     assert 0 < masks[0].sum() < masks[1].sum()

@@ -61,7 +61,7 @@ def predict(
     volumes, table = (settings.volumes, settings.table) if settings else (None, None)
     predictor = Predictor(loaded, volumes=volumes, table=table, normalize=normalize)
     cases = predictor.cases(scans or [])
-    for line in predictor.adapt(controls) if controls else []:
+    for line in predictor.notes + (predictor.adapt(controls) if controls else []):
         say(line)
     if predictor.model.simulated:
         say(SIMULATED)

@@ -62,7 +62,7 @@ def read_features(
             continue
         if repeats.pop(fold(column.name), 0) > 1:
             findings.refuse(f"several columns are named {quote(column.name)}", "Rename them.")
-        _check_cells(body, column, values, unsettled, findings)
+        _check_cells(body, column, values, unsettled, findings, labelled)
         features[column.name] = values
     frame = pd.DataFrame(features, index=people.index, dtype="float64")
     for reason, names in ignored.items():
@@ -137,7 +137,12 @@ def _not_a_score(values: np.ndarray, groups: dict[str, np.ndarray]) -> str:
 
 
 def _check_cells(
-    body: Body, column: Column, values: np.ndarray, unsettled: list[int], findings: Findings
+    body: Body,
+    column: Column,
+    values: np.ndarray,
+    unsettled: list[int],
+    findings: Findings,
+    labelled: bool,
 ) -> None:
     name = quote(column.name)
     if unsettled:
@@ -150,11 +155,13 @@ def _check_cells(
         )
     bad = sorted(set(np.flatnonzero(np.isnan(values)).tolist()) - set(unsettled))
     fix = f"Enter the number or exclude the row. If this column is no feature, {_CHOOSE}."
-    for row in bad[:_LISTED_PER_COLUMN]:
+    # In prediction, each row needs a verdict of its own.
+    listed = _LISTED_PER_COLUMN if labelled else len(bad)
+    for row in bad[:listed]:
         cell = column.cells[row]
         cause = f"{quote(cell)} in {name} is not a number" if cell else f"{name} is blank"
         body.refuse(findings, row, cause, fix)
-    if rest := bad[_LISTED_PER_COLUMN:]:
+    if rest := bad[listed:]:
         findings.refuse(f"{name} has no number on {len(rest)} more lines", fix)
 
 

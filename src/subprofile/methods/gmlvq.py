@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from subprofile.methods import waypoint
-from subprofile.methods.rule import LinearRule, standardization, strongest
+from subprofile.methods.rule import LinearRule, standardization
 
 MODES = ("full", "null_space", "diagonal", "euclidean")
 
@@ -40,18 +40,11 @@ class GMLVQFit:
         axes = (vectors * np.sqrt(values.clip(0)))[:, ::-1]
         return axes * np.where((self.prototypes[-1] - self.prototypes[0]) @ axes < 0, -1, 1)
 
-    def _units(self, steps: int | slice) -> tuple[np.ndarray, np.ndarray]:
-        weights = 2 * self.images[steps] / self.scale
-        return weights, -(self.images[steps] * self.path[steps]).sum(axis=-1) - weights @ self.mean
-
     def rule(self, steps: int = -1) -> LinearRule:
         """Minus the distances to the prototypes, up to a term that all of them share."""
-        return LinearRule(*self._units(steps), self.classes)
-
-    def staged_support(self, x: np.ndarray) -> np.ndarray:
-        """Support at the start and after each step, (steps + 1, samples, classes)."""
-        weights, offsets = self._units(slice(None))
-        return strongest(x @ weights.transpose(0, 2, 1) + offsets[:, None], self.classes)
+        weights = 2 * self.images[steps] / self.scale
+        offsets = -(self.images[steps] * self.path[steps]).sum(axis=1) - weights @ self.mean
+        return LinearRule(weights, offsets, self.classes)
 
 
 def fit_gmlvq(

@@ -19,14 +19,10 @@ class LinearRule:
 
     def support(self, x: np.ndarray) -> np.ndarray:
         """Evidence for each class, (samples, classes). Only differences within a row matter."""
-        return strongest(x @ self.weights.T + self.offsets, self.classes)
-
-
-def strongest(units: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The largest value of each class's units, along the last axis."""
-    if len(classes) == classes[-1] + 1:
-        return units
-    return np.maximum.reduceat(units, np.searchsorted(classes, range(classes[-1] + 1)), axis=-1)
+        units, count = x @ self.weights.T + self.offsets, self.classes[-1] + 1
+        if len(self.classes) == count:
+            return units
+        return np.maximum.reduceat(units, np.searchsorted(self.classes, range(count)), axis=1)
 
 
 def margin(support: np.ndarray, code: int) -> np.ndarray:

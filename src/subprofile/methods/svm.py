@@ -5,8 +5,8 @@ import numpy as np
 from subprofile.errors import InputError, Problem
 from subprofile.methods.rule import LinearRule
 
-# libsvm's own default. Features in the thousands with C = 1 would need far more.
-MOST_ITERATIONS = 10_000_000
+# Unscaled scan scores need about 100,000. Features in the thousands would go on for hours.
+MOST_ITERATIONS = 50_000_000
 
 
 def fit_svm(

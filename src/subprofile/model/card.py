@@ -7,6 +7,7 @@ from subprofile.model.portable import Record
 SIMULATED = "SIMULATED: this model was made from simulated data, and says nothing about patients."
 # A card warns when the center alone beats chance by this much.
 _CONFOUNDED = 0.1
+_MOST_OF_THE_BRAIN = 0.9
 _NAMES = {"gmlvq": "GMLVQ ({strength:g} steps)", "svm": "a linear SVM (C = {strength:g})"}
 
 
@@ -18,8 +19,14 @@ def figure(nested: Record, metric: str) -> str:
     return interval(*(nested[metric + suffix] for suffix in ("", "_low", "_high")))
 
 
-def beats_chance(card: Record) -> bool:
-    return bool(card["performance"]["nested"]["balanced_accuracy_low"] > 1 / len(card["classes"]))
+def weakness(card: Record) -> str:
+    """Why no result of this model may be called confident, or an empty string."""
+    low, chance = card["performance"]["nested"]["balanced_accuracy_low"], 1 / len(card["classes"])
+    if low <= chance:
+        return "the model is not clearly better than chance"
+    if card["target"] == "diagnosis" and _from_center_alone(card) >= max(low, chance + _CONFOUNDED):
+        return "the model is not clearly better than a guess from the center alone"
+    return ""
 
 
 def method(card: Record) -> str:
@@ -41,8 +48,8 @@ def estimate(card: Record) -> str:
         "folds that each repeated the choice and the calibration. The expected calibration error "
         f"was {nested['calibration_error']:.2f}."
     )
-    if not beats_chance(card):
-        return f"{text} That is not clearly better than chance, so no result is marked confident."
+    if reason := weakness(card):
+        return f"{text} No result is marked confident, because {reason}."
     if nested["confident_accuracy"] is None:
         return text
     sure = round(nested["confident_share"] * nested["n"])
@@ -88,7 +95,12 @@ def cautions(card: Record) -> list[str]:
     ):
         notes.append(
             f"The centers differ in their mix of diagnoses: guessing from the center alone gives a "
-            f"balanced accuracy of {guess:.2f}. Figures from the training centers gain from that."
+            f"balanced accuracy of {guess:.2f}. Figures from the training centers may gain from it."
+        )
+    if (share := card.get("brain_share")) and share < _MOST_OF_THE_BRAIN:
+        notes.append(
+            f"The model reads only {share:.0%} of the brain. Its mask was given so, or was cut by "
+            "training scans that cover less: see the study's quality.csv."
         )
     if small := card["data"]["too_small"]:
         notes.append(f"Left out, with too few people to test: {', '.join(small)}.")

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
+from subprofile.cohort.quality import Yardstick
 from subprofile.cohort.store_files import ScanStore
 from subprofile.errors import InputError, Problem
 from subprofile.model.norms import scan_norms, smoothness_range, table_norms
@@ -90,6 +91,7 @@ def fit_model(
         "confident_from": CONFIDENT,
         "data": _describe(people, rows, classes, fewest),
         "input": str(space.grid) if space else f"a table with {len(data.columns)} features",
+        "brain_share": _brain_share(space) if space else None,
         "baseline": "controls" if has_controls else "training set",
         "choice": asdict(fitted.choice) | {"candidates": len(candidates(maker))},
         "performance": performance,
@@ -119,6 +121,11 @@ def fit_model(
         columns=data.columns,
         card=card,
     )
+
+
+def _brain_share(space: Space) -> float:
+    brain = Yardstick.from_mean(space.mean_image, space.grid).brain
+    return round(float(np.isin(brain, space.index).mean()), 3)
 
 
 def _describe(people: People, rows: np.ndarray, classes: list[str], fewest: int) -> Record:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from subprofile.cohort.flags import MISPLACEMENT
+from subprofile.cohort.flags import MISPLACEMENT, agree
 from subprofile.cohort.quality import Yardstick, measure
 from subprofile.cohort.store_files import ScanStore
 from subprofile.cohort.table_quality import FARTHEST
@@ -73,11 +74,14 @@ def _shape_limits(limits: Limits, store: ScanStore, rows: np.ndarray) -> Limits:
     found = [measure(store.read(row), yardstick, store.levels[row]) for row in sample]
     similarity, outline = np.quantile([(m.similarity, m.outline) for m in found], 0.1, axis=0)
     misplacement = np.quantile([m.misplacement for m in found], 0.9)
+    # Without shared anatomy inside the brain, any gradient would fit a shifted mean better.
+    if agree(pd.Series([m.similarity for m in found])):
+        widened = _rounded(misplacement + 1.5 * MISPLACEMENT)
+        limits = replace(limits, misplacement=max(MISPLACEMENT, widened))
     return replace(
         limits,
         similarity=_rounded(similarity - _CORRELATION_DROP),
         outline=_rounded(outline - _CORRELATION_DROP),
-        misplacement=max(MISPLACEMENT, _rounded(misplacement + 1.5 * MISPLACEMENT)),
     )
 
 

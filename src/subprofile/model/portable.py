@@ -65,6 +65,16 @@ class Model:
         # Not through BLAS, whose rounding depends on the number of threads.
         return np.einsum("ij,j->i", self.weights, profile, dtype=np.float64) + self.offsets
 
+    def fingerprint(self, profile: np.ndarray) -> np.ndarray:
+        """Enough of a profile, in SDs, to tell it from another. It stays in memory."""
+        step = len(profile) // 256 + 1
+        return profile[::step] / self.sd[::step]
+
+
+def is_among(fingerprint: np.ndarray, others: list[np.ndarray]) -> bool:
+    """Up to rounding. With under four features, two people can agree by chance."""
+    return len(fingerprint) > 3 and any(np.abs(fingerprint - each).max() < 0.01 for each in others)
+
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True))

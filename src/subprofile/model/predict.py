@@ -1,11 +1,11 @@
 """Applying a portable model. For plain scans, this needs only NumPy and the volume reader."""
 
 import os
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,10 +14,16 @@ import numpy as np
 from subprofile.cohort.grid import Volume
 from subprofile.cohort.volumes import VolumeOptions, read_volume
 from subprofile.errors import InputError, Problem
-from subprofile.model.card import beats_chance
+from subprofile.model.card import weakness
 from subprofile.model.cases import Case, is_table, read_cases
 from subprofile.model.folder import load_model, save_model
-from subprofile.model.portable import ADVISED_CONTROLS, FEWEST_CONTROLS, Model, probabilities
+from subprofile.model.portable import (
+    ADVISED_CONTROLS,
+    FEWEST_CONTROLS,
+    Model,
+    is_among,
+    probabilities,
+)
 from subprofile.model.screening import Screen, Screened
 
 if TYPE_CHECKING:
@@ -63,10 +69,11 @@ class Predictor:
         self.model = model if isinstance(model, Model) else load_model(Path(model))
         self.volumes, self.table, self.normalize = volumes or VolumeOptions(), table, normalize
         self._screen = Screen(self.model)
-        self._own_controls: set[bytes] = set()
-        self._read = self._normalizer() if normalize else read_volume
+        self._own_controls: list[np.ndarray] = []
+        self.notes: list[str] = []  # on the tables that were read
+        self._read = self._normalizer() if normalize else lambda *given: (read_volume(*given), [])
 
-    def _normalizer(self) -> Callable[[Path, VolumeOptions], Volume]:
+    def _normalizer(self) -> Callable[[Path, VolumeOptions], tuple[Volume, list[str]]]:
         space = self.model.space
         if space is None or space.smoothness is None:
             raise InputError(Problem("this model has no brain image to normalize to"))
@@ -83,7 +90,9 @@ class Predictor:
         cases = []
         for given in inputs:
             if is_table(path := Path(given)):
-                cases += read_cases(path, self.model, self.table, folders=self.normalize)[1]
+                table, rows = read_cases(path, self.model, self.table, folders=self.normalize)
+                cases += rows
+                self.notes += [f"Rows left out, {why}: {n}" for why, n in table.left_out.items()]
             elif self.model.space:
                 cases.append(Case(str(given), path))
             else:
@@ -122,9 +131,12 @@ class Predictor:
         if isinstance(case.source, np.ndarray):
             return self._screen.row(case.source)
         try:
-            return self._screen.scan(self._read(case.source, self.volumes))
+            volume, doubts = self._read(case.source, self.volumes)
         except InputError as error:
             return Screened([f"{each.cause} {each.fix}".strip() for each in error.problems])
+        screened = self._screen.scan(volume)
+        screened.doubts += doubts
+        return screened
 
     def _conclude(self, name: str, screened: Screened) -> Prediction:
         model = self.model
@@ -132,10 +144,10 @@ class Predictor:
             return Prediction(name, model.simulated, reason="; ".join(screened.refusals))
         logits, z = np.split(model.outputs(screened.profile), [len(model.classes)])
         chances = probabilities(logits)
-        if _fingerprint(screened.profile) in self._own_controls:
+        if is_among(model.fingerprint(screened.profile), self._own_controls):
             screened.doubts.append("one of the local controls, which makes it look more normal")
-        if not beats_chance(model.card):
-            screened.doubts.append("the model is not clearly better than chance")
+        if reason := weakness(model.card):
+            screened.doubts.append(reason)
         return Prediction(
             name,
             model.simulated,
@@ -164,44 +176,32 @@ class Predictor:
 
     def adapt(self, controls: str | Path) -> list[str]:
         """Adapt to the center of the controls in a table. Returns what the user should be told."""
-        from subprofile.model.adapt import control_rows, require_adaptable, shifted
+        from subprofile.model import adapt
 
-        require_adaptable(self.model)
-        path = Path(controls)
-        table, cases = read_cases(path, self.model, self.table, folders=self.normalize)
-        chosen = [c for c, kept in zip(cases, control_rows(table, path), strict=True) if kept]
-        scans = Counter(case.name for case in chosen)
-        seen: set[bytes] = set()
-        total, shares, skipped = np.zeros(len(self.model.mean)), Counter[str](), []
-        for prediction, found in self.each(chosen, lambda *both: both):
-            name = prediction.scan
-            if prediction.reason or found.profile is None:
-                skipped.append(Problem(f"not used as a control: {prediction.reason}", "", name))
-            elif self.model.space and _fingerprint(found.profile) in seen:
-                skipped.append(Problem("not used as a control: a repeat of another scan", "", name))
-            else:
-                # A person counts once, however many scans they have.
-                seen.add(_fingerprint(found.profile))
-                total += found.profile / scans[name]
-                shares[name] += 1
-        if (count := len(shares)) < FEWEST_CONTROLS:
-            cause = f"has {count} usable controls, and at least {FEWEST_CONTROLS} are needed"
+        adapt.require_adaptable(self.model)
+        path, model = Path(controls), self.model
+        table, cases = read_cases(path, model, self.table, folders=self.normalize)
+        kept, told = adapt.control_rows(table, path, model)
+        chosen = [case for case, keep in zip(cases, kept, strict=True) if keep]
+        # A center far from the training data is the one that most needs this. So distance is
+        # judged afterwards, from the controls' own middle.
+        anywhere = replace(model, limits=replace(model.limits, distance=np.inf, extreme=None))
+        reader = Predictor(anywhere, volumes=self.volumes, normalize=self.normalize)
+        examined = reader.each(chosen, lambda said, found: (said.scan, said.reason, found.profile))
+        people, skipped = adapt.usable_controls(model, list(examined))
+        if len(people) < FEWEST_CONTROLS:
+            cause = f"has {len(people)} usable controls, and at least {FEWEST_CONTROLS} are needed"
             fix = f"Controls have the diagnosis {table.control}, or what table.control is set to."
-            raise InputError(*skipped, Problem(cause, fix, file=str(path)))
-        local = total / sum(used / scans[name] for name, used in shares.items())
-        self.model = shifted(self.model, local, count, table.simulated)
-        self._screen, self._own_controls = Screen(self.model), seen
-        told = [*map(str, skipped), f"Adapted with {count} local controls."]
-        if others := len(cases) - len(chosen):
-            told.append(f"Rows that are not {table.control}, and were not used: {others}")
-        if count < ADVISED_CONTROLS:
+            raise InputError(*skipped, Problem(cause, "" if skipped else fix, file=str(path)))
+        # A person counts once, however many scans they have.
+        local = np.mean([np.mean(profiles, axis=0) for profiles in people], axis=0)
+        self.model = adapt.shifted(model, local, len(people), table.simulated)
+        self._screen = Screen(self.model)
+        self._own_controls = [model.fingerprint(each) for profiles in people for each in profiles]
+        told += [*map(str, skipped), f"Adapted with {len(people)} local controls."]
+        if len(people) < ADVISED_CONTROLS:
             told.append(f"With fewer than {ADVISED_CONTROLS} controls, the adaptation is noisy.")
         return told
 
     def save(self, folder: str | Path) -> None:
         save_model(self.model, Path(folder))
-
-
-def _fingerprint(profile: np.ndarray) -> bytes:
-    """Tells one input from another. It stays in memory."""
-    return profile[:: len(profile) // 256 + 1].tobytes()

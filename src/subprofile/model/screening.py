@@ -66,7 +66,8 @@ class Screen:
         if found.missing > limits.missing:
             found.refusals.append(
                 f"missing brain: {found.missing:.1%} of what the model reads is not covered or not "
-                f"positive (limit {limits.missing:.0%}), so the scan is cut off or in another space"
+                f"positive (limit {limits.missing:.0%}), so the scan is cut off, in another space, "
+                "or masked more tightly than the training scans"
             )
         if invalid.all():
             return found

@@ -35,14 +35,15 @@ def check_table(table: Path, out: Path | None, settings: Settings) -> None:
             for name, each in design.experiments.items()
         ]
         lines += design.skipped
-    if checked.quality is not None and not checked.problems:
-        flagged = checked.quality.query("flagged")
+    if checked.quality is not None:
+        refused = checked.quality["participant_id"].isin(p.participant for p in checked.problems)
+        flagged = checked.quality[~refused].query("flagged")
         lines += ["", f"Flagged by quality control: {len(flagged)}"]
         lines += [f"  {row.participant_id}: {row.reason}" for row in flagged.itertuples()]
     print(printable("\n".join(lines)), flush=True)
     if checked.problems:
         raise InputError(*checked.problems)
-    say("\nNo problems found.")
+    say("\nNothing stops a study. Flagged scans, if any, are used until you exclude them.")
 
 
 def _describe(experiment: Experiment) -> str:

@@ -1,11 +1,19 @@
 """What can come before a study: simulating a cohort, or normalizing one."""
 
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from subprofile.errors import Problem
+from subprofile.cohort.normalize import layout
+from subprofile.cohort.table_settings import TableSettings
+from subprofile.errors import InputError, Problem
 from subprofile.pipeline.compute import workers
 from subprofile.progress import progress, say
 from subprofile.settings import Settings
+
+if TYPE_CHECKING:
+    from subprofile.cohort.table import Table
 
 
 def simulate_cohort(folder: Path, settings: Settings) -> Path:
@@ -35,3 +43,20 @@ def normalize_cohort(table: Path, template: Path, out: Path, settings: Settings)
     say(f"Scans done now: {outcome.computed}; kept from before: {outcome.reused}; failed: {failed}")
     say(f"Check the registrations in {page}. The new table is {outcome.table}.")
     return outcome.failures
+
+
+def normalize_for_study(table: Path, out: Path, settings: Settings) -> None:
+    """As `normalize.enabled` asks. The study goes on without the scans that fail."""
+    if (template := settings.normalize.template) is None:
+        raise InputError(Problem("normalize.template is not set", "Name an FDG-PET template file."))
+    for failure in normalize_cohort(table, template, out, settings):
+        say(f"Failed, and excluded from the study: {failure}")
+
+
+def read_normalized(table: Path, out: Path, settings: Settings) -> "Table":
+    """The normalized cohort, counting also the rows that the user's own table excludes."""
+    from subprofile.cohort.table import read_table
+
+    source = read_table(table, settings.table, labelled=False, folders=True)
+    found = read_table(out / layout.TABLE, TableSettings(control=settings.table.control))
+    return replace(found, left_out=dict(Counter(source.left_out) + Counter(found.left_out)))

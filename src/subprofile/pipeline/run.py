@@ -9,6 +9,7 @@ from subprofile.pipeline.ingest import ingest
 from subprofile.pipeline.maps import maps
 from subprofile.pipeline.model import model
 from subprofile.pipeline.plan import plan
+from subprofile.pipeline.prepare import normalize_for_study, read_normalized
 from subprofile.pipeline.report import report
 from subprofile.pipeline.track import Tracker
 from subprofile.pipeline.train import train
@@ -18,7 +19,11 @@ from subprofile.study.settings import FAMILIES
 
 
 def run_study(table_path: Path, out: Path, settings: Settings) -> None:
-    table = read_table(table_path, settings.table)
+    if settings.normalize.enabled:
+        normalize_for_study(table_path, out / "normalized", settings)
+        table = read_normalized(table_path, out / "normalized", settings)
+    else:
+        table = read_table(table_path, settings.table)
     with open_workspace(out) as workspace:
         ingest(workspace, settings, table)
         plan(workspace, settings)

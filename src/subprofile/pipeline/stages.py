@@ -101,16 +101,15 @@ def _normalize(settings: Settings) -> None:
     if not settings.normalize.enabled:
         return _switched_off(NORMALIZED, "normalize.enabled is false")
     from subprofile.cohort.table import read_table
-    from subprofile.pipeline.prepare import normalize_cohort
+    from subprofile.pipeline.prepare import normalize_for_study
 
-    if (template := settings.normalize.template) is None:
-        raise InputError(Problem("normalize.template is not set", "Name an FDG-PET template file."))
-    table = Path(settings.cohort.folder, settings.cohort.table)
+    table, template = (
+        Path(settings.cohort.folder, settings.cohort.table),
+        settings.normalize.template,
+    )
     scans = read_table(table, settings.table, labelled=False, folders=True).rows["scan"]
-    _require_tracked(settings, [template, *(Path(scan) for scan in scans if scan)])
-    for failure in normalize_cohort(table, template, NORMALIZED, settings):
-        say(f"Failed, and excluded from the study: {failure}")
-    return None
+    _require_tracked(settings, [Path(file) for file in [template, *scans] if file])
+    return normalize_for_study(table, NORMALIZED, settings)
 
 
 def _switched_off(folder: Path, reason: str) -> None:
@@ -121,24 +120,19 @@ def _switched_off(folder: Path, reason: str) -> None:
 
 def _table(settings: Settings) -> "Table":
     from subprofile.cohort.table import read_table
-    from subprofile.cohort.table_settings import TableSettings
+    from subprofile.pipeline.prepare import read_normalized
 
     folder = Path(settings.cohort.folder)
-    pointer = folder.with_name(f"{folder.name}.dvc")
+    path, pointer = folder / settings.cohort.table, folder.with_name(f"{folder.name}.dvc")
     if folder != DEMO and not (pointer.is_file() and "md5" in pointer.read_text()):
         say(f"{folder}/ is not versioned, so `dvc push` will not share it. Run: dvc add {folder}")
-    if git_would_add(folder / settings.cohort.table):
+    if git_would_add(path):
         cause = f"git does not ignore {folder}/, so patients' ids could be committed"
         raise InputError(Problem(cause, f"Run `dvc add {folder}`, or use the folder data."))
     if settings.normalize.enabled:
-        return read_table(
-            NORMALIZED / "participants.csv", TableSettings(control=settings.table.control)
-        )
-    table = read_table(folder / settings.cohort.table, settings.table)
-    _require_tracked(
-        settings,
-        [folder / settings.cohort.table, *(Path(scan) for scan in table.rows["scan"] if scan)],
-    )
+        return read_normalized(path, NORMALIZED, settings)
+    table = read_table(path, settings.table)
+    _require_tracked(settings, [path, *(Path(scan) for scan in table.rows["scan"] if scan)])
     return table
 
 

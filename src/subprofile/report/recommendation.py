@@ -29,7 +29,7 @@ class Recommendation:
             reason = f"It beat the default, {self.default},"
         choice = "no harmonizer" if self.method == "none" else f"the {self.method} harmonizer"
         gain = self.means[self.method] - self.means["none"]
-        little = self.method != "none" and gain <= MARGIN
+        little = bool(self.method != "none" and gain <= MARGIN)
         return (
             f"For this cohort, use {choice}. {reason} by over {MARGIN} with support from the "
             f"paired tests. Its mean balanced accuracy over both classifiers and "

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from joblib import Parallel, delayed
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
@@ -19,6 +18,7 @@ from subprofile.cohort.normalize import layout
 from subprofile.cohort.quality import brain_level
 from subprofile.cohort.spreadsheet import unescape
 from subprofile.cohort.volumes import read_volume
+from subprofile.report.html import render
 
 _STATUSES = ["failed", "check", "ok"]
 # The axis that each slice cuts, and where, as a share of the brain's extent.
@@ -85,10 +85,8 @@ def write_registration_page(out: Path, advance: Callable[[], None] = lambda: Non
         ):
             pictures.append(picture)
             advance()
-        environment = Environment(
-            loader=PackageLoader("subprofile.report"), autoescape=True, undefined=StrictUndefined
-        )
-        page = environment.get_template("registration.html").render(
+        page = render(
+            "registration.html",
             rows=rows.assign(picture=pictures).to_dict("records"),
             counts=rows["status"].value_counts().reindex(_STATUSES, fill_value=0).to_dict(),
             template=slicer.picture(out / layout.TEMPLATE),

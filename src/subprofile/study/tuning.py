@@ -85,7 +85,7 @@ def tune(inner: InnerValidation, features: str, classifier: str) -> Tuned:
     def objective(trial: optuna.Trial) -> float:
         components = int(ladder[trial.suggest_int("rung", 0, len(ladder) - 1)]) if most else None
         if classifier == "gmlvq":
-            strength = trial.suggest_int("steps", 1, inner.most_steps, log=True)
+            strength: float = trial.suggest_int("steps", 1, inner.most_steps, log=True)
         else:
             strength = costs[trial.suggest_int("C", 0, len(costs) - 1)]
         tried.append(Choice(features, classifier, strength, components))

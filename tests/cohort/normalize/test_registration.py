@@ -106,7 +106,7 @@ def test_a_scan_is_brought_to_a_masked_mean_and_its_smoothness(tmp_path, outside
     yardstick, truth = Yardstick.from_mean(mean, TEMPLATE.grid), smoothed(original(5))
     wanted = measure(truth, yardstick).smoothness
     write_volume(tmp_path / "scan.nii", native(5).data, native(5).grid)
-    result = normalize_to_model(
+    result, _ = normalize_to_model(
         tmp_path / "scan.nii", Volume(mean, TEMPLATE.grid), wanted, VolumeOptions()
     )
     assert measure(result.data, yardstick).smoothness == pytest.approx(wanted, rel=0.01)

@@ -25,11 +25,12 @@ def normalize_to_model(
     smoothness: float,
     options: VolumeOptions,
     mask: np.ndarray | None = None,
-) -> Volume:
+) -> tuple[Volume, list[str]]:
     """Register an image file or DICOM folder to `mean`, and blur it to `smoothness`.
 
     `mask` is where the model measured smoothness, if not in the yardstick's default brain. A scan
-    that is smoother already is returned as it is. A failed registration raises `InputError`.
+    that is smoother already is returned as it is. A failed registration raises `InputError`, and
+    a doubtful one is named in the list.
     """
     target = Target.from_template(mean)
     scan = read_source(path, options)
@@ -42,14 +43,15 @@ def normalize_to_model(
     if status == "failed":
         raise refusal(path, f"The registration to the model failed: {reason}.", fix)
 
+    doubts = [f"its registration needs a look: {reason}"] if reason else []
     yardstick = Yardstick.from_mean(mean.data, mean.grid, mask)
 
     def excess(fwhm: float) -> float:
         return measure(smooth(placed, fwhm).data, yardstick).smoothness - smoothness
 
     if excess(0) >= 0:
-        return placed
+        return placed, doubts
     if not excess(_MAX_FWHM) >= 0:
         cause = f"No blur up to {_MAX_FWHM:.0f} mm makes the scan as smooth as the model's scans."
         raise refusal(path, cause, fix)
-    return smooth(placed, brentq(excess, 0, _MAX_FWHM, xtol=0.02))
+    return smooth(placed, brentq(excess, 0, _MAX_FWHM, xtol=0.02)), doubts
