@@ -99,8 +99,8 @@ def cautions(card: Record) -> list[str]:
         )
     if (share := card.get("brain_share")) and share < _MOST_OF_THE_BRAIN:
         notes.append(
-            f"The model reads only {share:.0%} of the brain. Its mask was given so, or was cut by "
-            "training scans that cover less: see the study's quality.csv."
+            f"The model reads only {share:.0%} of the brain. Its mask was given so, is that of "
+            "the published protocol, or was cut by training scans that cover less."
         )
     if small := card["data"]["too_small"]:
         notes.append(f"Left out, with too few people to test: {', '.join(small)}.")
