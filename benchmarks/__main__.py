@@ -153,7 +153,10 @@ def scans(*_):
 def normalize(given, _):
     from benchmarks.normalization import measure_speed
 
-    print(measure_speed(given.template) if given.template else "normalize needs --template")
+    if not given.template:
+        print("normalize needs --template")
+    for name, seconds in measure_speed(given.template).items() if given.template else ():
+        print(f"{name}: {seconds:.1f} s a scan")
 
 
 if __name__ == "__main__":

@@ -26,8 +26,14 @@ def cost(*command, cwd=None, **env):
 
     def watch(parent):
         while not done.wait(0.1):
-            with suppress(psutil.Error):
-                used = [each.memory_info() for each in [parent, *parent.children(recursive=True)]]
+            with suppress(psutil.Error, AttributeError):
+                # A child that has not yet started its own program shows its parent's memory again.
+                tree = [
+                    each
+                    for each in parent.children(recursive=True)
+                    if each.cmdline() != each.parent().cmdline()
+                ]
+                used = [each.memory_info() for each in [parent, *tree]]
                 peaks[0] = max(peaks[0], sum(m.rss for m in used))
                 peaks[1] = max(peaks[1], sum(m.rss - m.shared for m in used))
 

@@ -1,5 +1,6 @@
 """The cohort's voxels within its masks, visited in blocks so that memory stays bounded."""
 
+import mmap
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -38,11 +39,21 @@ class Voxels:
 
         def visit(run: slice) -> T:
             uptake = self.uptake[:, run] if rows is None else self.uptake[rows, run]
-            return work(run, np.log(uptake, dtype=np.float64))
+            logs = np.log(uptake, dtype=np.float64)
+            self.release()
+            return work(run, logs)
 
         runs = (slice(start, start + step) for start in range(0, len(self.index), step))
         parallel = Parallel(self.threads, backend="threading", return_as="generator")
         return parallel(delayed(visit)(run) for run in runs)
+
+    def release(self) -> None:
+        """Hand mapped pages back to the file cache, or each process would hold the whole matrix."""
+        source: object = self.uptake
+        while isinstance(source, np.ndarray):
+            source = source.base
+        if isinstance(source, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            source.madvise(mmap.MADV_DONTNEED)
 
     def gram(self, name: str) -> np.ndarray:
         """Inner products of all scans' log profiles in a pattern's mask."""
