@@ -62,14 +62,15 @@ def check_cohort(
             problems += error.problems
         try:
             if len(found):
-                problems += _check_own_patterns(people, settings)
+                patterns = design_patterns(people, settings)
+                problems += _check_own_patterns(people, list(patterns), settings)
         except InputError as error:
             problems += error.problems
     return Checked(table, people, design, quality, notes, problems)
 
 
-def _check_own_patterns(people: People, settings: Settings) -> list[Problem]:
-    taken, problems = design_patterns(people, settings), []
+def _check_own_patterns(people: People, taken: list[str], settings: Settings) -> list[Problem]:
+    problems = []
     for name in settings.maps.own_patterns:
         if name in taken:
             problems.append(

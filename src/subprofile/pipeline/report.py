@@ -50,16 +50,12 @@ def report(workspace: Workspace, settings: Settings) -> None:
     study = load_study(workspace)
     workspace.start("report")
     folder = workspace.results("report")
+    groups = View(study).lead.groupby(["family", "classifier"], sort=False)
+    overview = groups.agg(experiments=("n", "size"), **{key: (key, "mean") for key in _HEADLINE})
     with workers(settings.compute, local=True), progress("Writing the report"):
         _write_tables(study, folder)
-        _write_summary(study, folder)
+        _write_summary(overview, study.cohort["simulated"], folder)
         write_report(study, folder)
-    means = {metric: (metric, "mean") for metric in _HEADLINE}
-    overview = (
-        View(study)
-        .lead.groupby(["family", "classifier"], sort=False)
-        .agg(experiments=("n", "size"), **means)
-    )
     kind = "SIMULATED data" if study.cohort["simulated"] else "your data"
     say(f"\nMeans over experiments on {kind}, with all features, untuned and unharmonized:")
     say(overview.reset_index().round(3).to_string(index=False))
@@ -82,10 +78,9 @@ def _write_tables(study: Study, folder: Path) -> None:
             write_csv(table.assign(simulated=study.cohort["simulated"]), folder / f"{name}.csv")
 
 
-def _write_summary(study: Study, folder: Path) -> None:
+def _write_summary(overview: pd.DataFrame, simulated: bool, folder: Path) -> None:
     """The few figures that `dvc metrics show` has room for."""
-    lead, simulated = View(study).lead, study.cohort["simulated"]
     summary: dict[str, Any] = {"simulated": simulated}
-    for (family, classifier), rows in lead.groupby(["family", "classifier"], sort=False):
-        summary.setdefault(family, {})[classifier] = rows[_HEADLINE].mean().round(4).to_dict()
+    for (family, classifier), means in overview[_HEADLINE].round(4).to_dict("index").items():
+        summary.setdefault(family, {})[classifier] = means
     write_json(folder / "summary.json", summary)

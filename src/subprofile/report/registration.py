@@ -1,6 +1,5 @@
 """One offline page that shows every normalized scan under the template's outline, worst first."""
 
-import base64
 from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
@@ -18,7 +17,7 @@ from subprofile.cohort.normalize import layout
 from subprofile.cohort.quality import brain_level
 from subprofile.cohort.spreadsheet import unescape
 from subprofile.cohort.volumes import read_volume
-from subprofile.report.html import render
+from subprofile.report.html import data_uri, render
 
 _STATUSES = ["failed", "check", "ok"]
 # The axis that each slice cuts, and where, as a share of the brain's extent.
@@ -70,7 +69,7 @@ class _Slicer:
             draw.text(((index + 1) * _PANEL_PIXELS - 12, 4), right, "white", font, "ra")
         buffer = BytesIO()
         image.save(buffer, "JPEG", quality=70, subsampling=0)
-        return base64.b64encode(buffer.getvalue()).decode()
+        return data_uri(buffer.getvalue(), "image/jpeg")
 
 
 def write_registration_page(out: Path, advance: Callable[[], None] = lambda: None) -> Path:

@@ -160,8 +160,10 @@ class Evaluator:
                 held = held.within(self.people.center[held.rows])
             if held.weights.any():
                 evaluation.held_out[variant] = held
-            elif evaluation.models.pop(variant) and _UNJUDGED not in evaluation.notes:
-                evaluation.notes.append(_UNJUDGED)
+            else:
+                del evaluation.models[variant]
+        if len(evaluation.held_out) < len(collectors):
+            evaluation.notes.append(_UNJUDGED)
         return evaluation
 
     def showcase(self, evaluation: Evaluation) -> dict[Variant, Trained]:

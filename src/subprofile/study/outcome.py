@@ -98,12 +98,12 @@ def run_experiment(
 def _describe(model: Trained) -> Record:
     record: Record = {"settings": model.choice.parameters(), "features": model.features.names}
     if fit := model.gmlvq:
-        axes = fit.axes()
+        axes, relevance = fit.axes(), fit.relevance
         record |= {
             "cost_curve": fit.costs.tolist(),
             "prototypes": fit.prototypes.round(5).tolist(),
-            "relevances": fit.relevance.diagonal().round(6).tolist(),
-            "relevance_matrix": fit.relevance.round(6).tolist(),
+            "relevances": relevance.diagonal().round(6).tolist(),
+            "relevance_matrix": relevance.round(6),  # only for artifacts, so it stays an array
             "eigenvalues": (axes**2).sum(axis=0).round(6).tolist(),
             "prototype_places": (fit.prototypes @ _plane(axes)).round(5).tolist(),
         }
