@@ -1,4 +1,4 @@
-"""Bad input, as findings that can be collected and then shown all at once."""
+"""Why a command ends early. Bad input is kept as findings, to be shown all at once."""
 
 from dataclasses import dataclass
 
@@ -27,3 +27,7 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return "\n".join(str(problem) for problem in self.problems)
+
+
+class StoppedError(RuntimeError):
+    """The input is fine, but the machines failed. Commands print it and exit with status 1."""

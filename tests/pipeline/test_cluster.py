@@ -1,37 +1,110 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from subprocess import PIPE
+
+import numpy as np
 import pandas as pd
 import pytest
+from joblib import Parallel, delayed
 
+from subprofile.pipeline.compute import workers
+from subprofile.settings import ComputeSettings
 from tests.commands import QUICK, ROOT, cli, free_port, kill, sets, started, wait_until
 from tests.pipeline.outputs import metrics
 
 distributed = pytest.importorskip("distributed")
 
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_metrics(finished, small_cohort, tmp_path):
-    port = free_port()
-    address, quiet = (
-        f"tcp://127.0.0.1:{port}",
-        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-    )
-    worker = ["dask", "worker", address, "--nthreads", 1, "--no-nanny", *quiet]
-    options = ["--params", ROOT / "params.yaml", *sets(*QUICK, f"compute.scheduler={address}")]
+
+class Cluster:
+    def __init__(self, stack):
+        port = free_port()
+        self.stack, self.address = stack, f"tcp://127.0.0.1:{port}"
+        self.scheduler = stack.enter_context(
+            started("dask", "scheduler", "--port", port, *LOOPBACK)
+        )
+        self.client = stack.enter_context(
+            distributed.Client(self.address, timeout=60, set_as_default=False)
+        )
+
+    def add_workers(self, count):
+        command = ["dask", "worker", self.address, "--nthreads", 1, "--no-nanny", *LOOPBACK]
+        return [self.stack.enter_context(started(*command)) for _ in range(count)]
+
+    def all_are_running(self, job):
+        running = self.client.processing().values()
+        return len(running) == 2 and all(job in str(tasks) for tasks in running)
+
+
+@pytest.fixture
+def cluster():
+    with ExitStack() as stack:
+        yield Cluster(stack)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_metrics(
+    cluster, finished, small_cohort, tmp_path
+):
+    _, leaves = cluster.add_workers(2)
+    cluster.client.wait_for_workers(2)
+    overrides = sets(*QUICK, f"compute.scheduler={cluster.address}")
+    options = ["--out", tmp_path / "out", "--params", ROOT / "params.yaml", *overrides]
+    with started("subprofile", "run", small_cohort, *options, stderr=PIPE, text=True) as run:
+        wait_until(lambda: cluster.all_are_running("_experiment"), run)
+        kill(leaves)
+        said = run.communicate(timeout=300)[1]
+    assert run.returncode == 0, said
+    pd.testing.assert_frame_equal(metrics(tmp_path / "out"), metrics(finished), check_exact=True)
+
+
+def test_jobs_outlive_every_worker_that_held_their_data(cluster, tmp_path):
+    first = cluster.add_workers(2)
+    cluster.client.wait_for_workers(2)
+    shared, own = np.arange(5000), np.arange(6 * 5000).reshape(6, 5000)
+
+    def held_up(shared, own):
+        (tmp_path / f"began-{own[0]}").touch()
+        while not (tmp_path / "go").exists():
+            time.sleep(0.01)
+        return shared @ own
+
+    def replace_workers():
+        try:
+            wait_until(lambda: len(list(tmp_path.glob("began-*"))) == 2, cluster.scheduler)
+            for worker in first:
+                kill(worker)
+        finally:
+            (tmp_path / "go").touch()
+            cluster.add_workers(1)
+
     with (
-        started("dask", "scheduler", "--port", port, *quiet),
-        started(*worker, "--name", "stays"),
-        started(*worker, "--name", "leaves") as leaves,
-        distributed.Client(address, timeout=60) as client,
+        workers(ComputeSettings(scheduler=cluster.address), [shared]),
+        ThreadPoolExecutor() as pool,
     ):
-        client.wait_for_workers(2)
+        replaced = pool.submit(replace_workers)
+        products = Parallel(batch_size=1)(delayed(held_up)(shared, row) for row in own)
+        replaced.result()
+    assert products == list(own @ shared)
 
-        def both_are_training():
-            running = client.processing().values()
-            return all(any("_experiment" in str(task) for task in tasks) for tasks in running)
 
-        with started("subprofile", "run", small_cohort, "--out", tmp_path, *options) as run:
-            wait_until(both_are_training, run)
-            kill(leaves)
-            assert run.wait(300) == 0
-    pd.testing.assert_frame_equal(metrics(tmp_path), metrics(finished), check_exact=True)
+def test_a_lost_scheduler_stops_the_run_with_its_cause(cluster, small_cohort, tmp_path):
+    cluster.add_workers(2)
+    cluster.client.wait_for_workers(2)
+    options = ["--out", tmp_path, *sets(*QUICK, f"compute.scheduler={cluster.address}")]
+    with started("subprofile", "run", small_cohort, *options, stderr=PIPE, text=True) as run:
+        wait_until(lambda: cluster.all_are_running("_experiment"), run)
+        cluster.client.close()
+        kill(cluster.scheduler)
+        said = run.communicate(timeout=120)[1]
+    assert run.returncode == 1
+    assert f"Stopped: The connection to the Dask scheduler at {cluster.address} broke" in said
+
+
+def test_a_scheduler_without_workers_is_bad_input(cluster, small_cohort):
+    done = cli("check", small_cohort, *sets(f"compute.scheduler={cluster.address}"), status=2)
+    assert "has no workers" in done.stderr
 
 
 def test_an_address_without_a_scheduler_is_bad_input(small_cohort):

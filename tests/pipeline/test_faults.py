@@ -6,9 +6,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from joblib import Parallel, delayed
 
-from subprofile.errors import InputError
+from subprofile.errors import InputError, StoppedError
+from subprofile.pipeline.compute import workers
 from subprofile.pipeline.workspace import open_workspace
+from subprofile.settings import ComputeSettings
 from tests.commands import QUICK, cli, free_port, kill, serve, sets, started, wait_until
 from tests.pipeline.outputs import feature_table, metrics, result_runs
 
@@ -68,6 +71,11 @@ def test_a_write_that_fails_leaves_the_earlier_results(earlier):
     done = cli("run", table, "--out", out, *OPTIONS, status=1, preexec_fn=little_room)
     assert "Earlier results are whole" in done.stderr
     assert contents(out) == before
+
+
+def test_a_worker_process_that_is_killed_stops_the_run_with_advice():
+    with pytest.raises(StoppedError, match="memory"), workers(ComputeSettings(workers=2)):
+        Parallel()(delayed(signal.raise_signal)(signal.SIGKILL) for _ in range(2))
 
 
 def test_a_rerun_spares_other_files_and_adds_no_run_after_a_move(earlier):

@@ -2,11 +2,12 @@
 
 import os
 import sys
+from typing import NoReturn
 
 import typer
 
 from subprofile.cli import cohort, model, study, tracking
-from subprofile.errors import InputError
+from subprofile.errors import InputError, StoppedError
 from subprofile.exiting import exit_quickly
 from subprofile.offline import prepare_environment
 from subprofile.progress import say
@@ -54,6 +55,12 @@ def main() -> None:
         if error.errno is None:
             raise
         where = f" ({error.filename})" if error.filename else ""
-        say(f"\nStopped: {os.strerror(error.errno)}{where}.")
-        say("Earlier results are whole. Mend this, and run the command again.")
-        sys.exit(1)
+        _stop(f"{os.strerror(error.errno)}{where}")
+    except StoppedError as error:
+        _stop(str(error))
+
+
+def _stop(cause: str) -> NoReturn:
+    say(f"\nStopped: {cause}.")
+    say("Earlier results are whole. Mend this, and run the command again.")
+    sys.exit(1)

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib.util import find_spec
 
 from joblib import cpu_count, parallel_config
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
-from subprofile.errors import InputError, Problem
+from subprofile.errors import InputError, Problem, StoppedError
 from subprofile.exiting import exit_quickly
 from subprofile.settings import ComputeSettings
 
@@ -30,28 +32,25 @@ def workers(
         # joblib takes a worker's imports for a leak, and replaces it. No job is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         if settings.scheduler and not local:
-            stack.enter_context(_client(settings.scheduler))
-            config = parallel_config("dask", n_jobs=-1, scatter=shared or None)
+            client = stack.enter_context(_cluster(settings.scheduler))
+            config = parallel_config("dask", n_jobs=-1, client=client, scatter=shared or None)
         else:
             count = local_workers(settings)
             config = parallel_config(
                 "loky", n_jobs=count, inner_max_num_threads=1, initializer=exit_quickly
             )
-        with config:
-            yield
+        try:
+            with config:
+                yield
+        except TerminatedWorkerError as error:
+            cause = "A worker process was ended. If memory ran out, lower compute.workers"
+            raise StoppedError(cause) from error
 
 
-@contextmanager
-def _client(address: str) -> Iterator[None]:
-    try:
-        from distributed import Client
-    except ImportError:
+def _cluster(address: str) -> AbstractContextManager[object]:
+    if not find_spec("distributed"):
         cause = "compute.scheduler needs Dask, which is not installed"
-        raise InputError(Problem(cause, "Install subprofile with its `cluster` extra.")) from None
-    try:
-        client = Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        cause = f"compute.scheduler is {address!r}, which cannot be reached ({error})"
-        raise InputError(Problem(cause, "Start the scheduler, or remove the setting.")) from None
-    with client:
-        yield
+        raise InputError(Problem(cause, "Install subprofile with its `cluster` extra."))
+    from subprofile.pipeline.cluster import connect
+
+    return connect(address)
