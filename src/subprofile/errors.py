@@ -11,6 +11,7 @@ class Problem:
     fix: str = ""
     participant: str = ""
     file: str = ""
+    line: int | None = None  # of a table, if only that row is at fault
 
     def __str__(self) -> str:
         where = ", ".join(part for part in (self.participant, self.file) if part)

@@ -209,6 +209,23 @@ def test_a_table_model_matches_columns_by_name_and_refuses_single_rows(tmp_path)
         predictor.predict("scan.nii")
 
 
+def test_every_ambiguous_number_refuses_its_own_row(tmp_path):
+    table = cohort(1, size=1).astype({"f0": object})
+    table.loc[[1, 3], "f0"] = ["2,500", "3,125"]
+    rows = Predictor(table_model(cohort())).predict(written(table, tmp_path / "t.csv"))
+    assert [each.status for each in rows] == ["ok", "refused", "ok", "refused", "ok", "ok"]
+    assert "'2,500'" in rows[1].reason and "'3,125'" in rows[3].reason
+
+
+@pytest.mark.parametrize("ids", [["a", "a"], ["a", "A"], None], ids=["same", "respelled", "none"])
+def test_a_fault_of_one_row_spares_the_same_persons_other_row(tmp_path, ids):
+    table = cohort(1, size=1).head(2).filter(regex=r"^f\d")
+    table.loc[1, "f1"] = np.nan
+    table = table.assign(participant_id=ids) if ids else table
+    good, blank = Predictor(table_model(cohort())).predict(written(table, tmp_path / "t.csv"))
+    assert good.status == "ok" and "is blank" in blank.reason
+
+
 def test_normalize_brings_a_native_scan_to_the_scores_of_its_original(tmp_path):
     settings = heads.SIMULATOR.settings.model_copy(update={"size": 80, "seed": 3})
     model = train(simulate(tmp_path / "c", settings), tmp_path / "out", load_settings(None, QUICK))

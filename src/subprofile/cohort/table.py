@@ -32,7 +32,8 @@ class Table:
     Attributes:
         rows: The kept rows in the table's order: participant_id, center, diagnosis, age (NaN if
             unknown), sex ("F", "M" or "") and scan (absolute; "" if there is none).
-        features: Finite floats for the same rows, or None if there are scans.
+        lines: Where each of these rows is in the file.
+        features: Floats for the same rows, NaN only beside a problem; None if there are scans.
         control: The control label as `rows` spells it. No row need have it.
         simulated: Whether a `simulated` column says yes in any row.
         left_out: The number of rows for each reason.
@@ -41,6 +42,7 @@ class Table:
     """
 
     rows: pd.DataFrame
+    lines: list[int]
     features: pd.DataFrame | None
     control: str
     simulated: bool
@@ -86,7 +88,9 @@ def read_table(
         findings.notes.append(f"The scan column is not used, because table.{setting} is set.")
     rows["scan"] = pd.Series(scans, dtype="str")
     simulated = any(fold_word(cell) in _YES for cell in everyone.cells("simulated"))
-    return Table(rows, features, control, simulated, left_out, findings.notes, findings.problems)
+    return Table(
+        rows, body.lines, features, control, simulated, left_out, findings.notes, findings.problems
+    )
 
 
 def _without_margins(body: Body, findings: Findings) -> Body:

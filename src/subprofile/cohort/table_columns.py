@@ -47,8 +47,8 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
-    def refuse(self, cause: str, fix: str, participant: str = "") -> None:
-        self.problems.append(Problem(cause, fix, participant, self.file))
+    def refuse(self, cause: str, fix: str, participant: str = "", line: int | None = None) -> None:
+        self.problems.append(Problem(cause, fix, participant, self.file, line))
 
     def stop(self, cause: str, fix: str) -> InputError:
         """The error for a fault that reading cannot go on from, with the earlier findings."""
@@ -82,8 +82,8 @@ class Body:
 
     def refuse(self, findings: Findings, row: int, cause: str, fix: str) -> None:
         """Record a problem with its line and participant."""
-        ids = self.roles.get("participant_id")
-        findings.refuse(f"line {self.lines[row]}: {cause}", fix, ids.cells[row] if ids else "")
+        ids, line = self.roles.get("participant_id"), self.lines[row]
+        findings.refuse(f"line {line}: {cause}", fix, ids.cells[row] if ids else "", line)
 
 
 def name_key(name: str) -> str:

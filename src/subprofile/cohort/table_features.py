@@ -32,7 +32,7 @@ _LISTED_PER_COLUMN = 20
 def read_features(
     body: Body, people: pd.DataFrame, settings: TableSettings, findings: Findings, *, labelled: bool
 ) -> pd.DataFrame:
-    """One float column per feature. A cell that is refused holds 0 beside its problem."""
+    """One float column per feature. A cell that is refused holds NaN beside its problem."""
     ignored: dict[str, list[str]] = defaultdict(list)
     if settings.features:
         columns = _named_columns(body, settings.features, findings)
@@ -77,7 +77,7 @@ def read_features(
         )
     if labelled and features:
         _check_copies(frame.dropna(), people["participant_id"].tolist(), body, findings)
-    return frame.fillna(0.0)
+    return frame
 
 
 def _named_columns(body: Body, names: list[str], findings: Findings) -> list[Column]:
@@ -145,17 +145,17 @@ def _check_cells(
     labelled: bool,
 ) -> None:
     name = quote(column.name)
-    if unsettled:
+    # In prediction, each row needs a verdict of its own.
+    for row in unsettled[:1] if labelled else unsettled:
         body.refuse(
             findings,
-            unsettled[0],
-            f"{quote(column.cells[unsettled[0]])} in {name} may have a decimal mark or a "
+            row,
+            f"{quote(column.cells[row])} in {name} may have a decimal mark or a "
             f"thousands separator ({len(unsettled)} such in this column)",
             "Correct it, or set table.decimal to '.' or ','.",
         )
     bad = sorted(set(np.flatnonzero(np.isnan(values)).tolist()) - set(unsettled))
     fix = f"Enter the number or exclude the row. If this column is no feature, {_CHOOSE}."
-    # In prediction, each row needs a verdict of its own.
     listed = _LISTED_PER_COLUMN if labelled else len(bad)
     for row in bad[:listed]:
         cell = column.cells[row]

@@ -31,7 +31,7 @@ def is_table(path: Path) -> bool:
 def read_cases(
     path: Path, model: Model, settings: "TableSettings | None", *, folders: bool = False
 ) -> tuple["Table", list[Case]]:
-    """A case for each row. A fault of one person's row costs only that person a result."""
+    """A case for each row. A fault of one row costs only that row a result."""
     # Imported here, since scans that are named directly need neither pandas nor pydantic.
     from subprofile.cohort.table import read_table
     from subprofile.cohort.table_settings import TableSettings
@@ -45,13 +45,15 @@ def read_cases(
     if model.space and table.features is not None:
         cause = "this model reads scans, but the table has no scan column"
         raise InputError(Problem(cause, "Add one, or name the scans themselves.", file=str(path)))
-    known, faults = set(ids), defaultdict(list)
-    if any(problem.participant not in known for problem in table.problems):
+    if not all(problem.line or problem.participant for problem in table.problems):
         raise InputError(*table.problems)
+    faults = defaultdict(list)
     for problem in table.problems:
-        faults[problem.participant].append(problem.cause)
+        faults[problem.line or problem.participant].append(problem.cause)
     sources: list[Path] | np.ndarray = [Path(scan) for scan in table.rows["scan"]]
     if table.features is not None:
         sources = table.features[model.columns].to_numpy()
-    pairs = zip(ids, sources, strict=True)
-    return table, [Case(name, source, "; ".join(faults[name])) for name, source in pairs]
+    return table, [
+        Case(name, source, "; ".join(faults[line] + faults[name]))
+        for name, line, source in zip(ids, table.lines, sources, strict=True)
+    ]
