@@ -133,7 +133,7 @@ def test_refusals(read, columns, message):
 def test_all_problems_come_in_one_pass(read):
     table = read({"center": {0: ""}, "age": {1: "old"}, "putamen": {2: "", 3: "x"}})
     assert [problem.participant for problem in table.problems] == ["s0", "s1", "s2", "s3"]
-    assert np.isfinite(table.features).all(axis=None)
+    assert np.flatnonzero(table.features.isna().any(axis=1)).tolist() == [2, 3]
 
 
 def test_age_and_sex(read):
@@ -202,7 +202,9 @@ def test_bookkeeping_is_no_feature(read, name, cells):
 def test_decimal_marks(read, cells, sep, decimal, expected):
     table = read({"putamen": cells * 12, "caudate": None}, sep=sep, decimal=decimal, labelled=False)
     if expected is None:
-        assert "table.decimal" in only_problem(table)
+        unread = np.flatnonzero(table.features["putamen"].isna())
+        assert [problem.line for problem in table.problems] == [table.lines[row] for row in unread]
+        assert len(unread) and all("table.decimal" in problem.fix for problem in table.problems)
     else:
         assert table.problems == []
         assert table.features["putamen"][:2].tolist() == expected
