@@ -1,5 +1,6 @@
 """Commands around MLflow."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,7 +12,10 @@ app = typer.Typer()
 
 @app.command()
 def ui(
-    folder: Results = RESULTS,
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="A finished study; by default, the one here."),
+    ] = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000,
 ) -> None:
     """Open the MLflow UI on a study's runs, for this machine only."""

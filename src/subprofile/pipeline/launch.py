@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from subprofile.errors import InputError, Problem
 from subprofile.pipeline.store import Store
 from subprofile.progress import say
 
@@ -18,14 +17,11 @@ def become_mlflow(arguments: list[str]) -> NoReturn:
     os.execv(sys.executable, [sys.executable, "-m", "mlflow", *arguments])
 
 
-def open_ui(results: Path, port: int) -> None:
-    store = Store.of(Path() if Path("mlflow.db").is_file() and not results.exists() else results)
+def open_ui(study: Path | None, port: int) -> None:
+    store = Store.existing(study)
     if store.uri.startswith("http"):
         say("The runs are on the server that MLFLOW_TRACKING_URI names. Open that address instead.")
         return
-    if store.database and not store.database.is_file():
-        fix = "Name the folder of a finished study. `subprofile publish` restores a deleted store."
-        raise InputError(Problem("there is no MLflow store here", fix, file=str(store.database)))
     store.follow_move()
     os.environ["MLFLOW_BACKEND_STORE_URI"] = store.uri
     page = f"http://127.0.0.1:{port}/#/experiments?workflowType=machine_learning"

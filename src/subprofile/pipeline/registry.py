@@ -84,21 +84,13 @@ def _explained(store: Store, doing: str) -> Iterator[None]:
         ) from None
 
 
-def _existing_store(study: Path | None) -> Store:
-    store = Store.of(study or Path("." if Path("mlflow.db").is_file() else "results"))
-    if store.database and not store.database.is_file():
-        fix = "Name the study's folder with --study, or set MLFLOW_TRACKING_URI."
-        raise InputError(Problem("there is no MLflow store here", fix, file=str(store.database)))
-    return store
-
-
 def store_for(folder: Path, study: Path | None) -> Store:
     """The store of the study that is named, else of the one that holds `folder`, else nearby."""
     places = [study] if study else [folder, folder.resolve().parent]
     studies = [place for place in places if (place / WORK / "model").is_dir()]
     if studies or os.environ.get("MLFLOW_TRACKING_URI"):
         return Store.of((studies or places)[0])
-    return _existing_store(study)
+    return Store.existing(study)
 
 
 def register(store: Store, experiment: str, folder: Path, name: str, alias: str) -> list[str]:
@@ -161,7 +153,7 @@ def fetch_model(uri: str, study: Path | None = None) -> Model:
     if not (parts := _URI.fullmatch(uri)):
         fix = "Write models:/NAME@ALIAS or models:/NAME/VERSION."
         raise InputError(Problem(f"{uri} names no model version", fix))
-    store = _existing_store(study)
+    store = Store.existing(study)
     with _explained(store, f"fetch {uri}"), store.open() as client, TemporaryDirectory() as folder:
         name, number = parts["name"], parts["version"]
         if parts["alias"]:

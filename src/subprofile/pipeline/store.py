@@ -13,6 +13,7 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
+from subprofile.errors import InputError, Problem
 from subprofile.names import slugs
 from subprofile.offline import prepare_environment
 
@@ -45,6 +46,19 @@ class Store:
             in_copy = "DVC_ROOT" in os.environ and ".dvc" in folder.parts
             folder = Path(os.environ["DVC_ROOT"]) if in_copy else folder.parent
         return cls(_uri(folder / "mlflow.db"))
+
+    @classmethod
+    def existing(cls, study: Path | None) -> Self:
+        """The store of a study, or without one, that of the working folder or its `results`."""
+        store = cls.of(study or Path("." if Path("mlflow.db").is_file() else "results"))
+        if store.database and not store.database.is_file():
+            fix = (
+                "Name the folder of a finished study, or set MLFLOW_TRACKING_URI. "
+                "`subprofile publish` restores a deleted store."
+            )
+            file = str(store.database)
+            raise InputError(Problem("there is no MLflow store here", fix, file=file))
+        return store
 
     @property
     def database(self) -> Path | None:
