@@ -35,7 +35,8 @@ def test_measures_are_what_their_names_say():
     scan[:, :, :10] = 0
     scan[14:17, 17:20, 14:17] = np.nan
     mean = phantom(0, noise=0).data
-    found = measure(scan, Yardstick.from_mean(mean, GRID, mask=head()))
+    mean = np.where(head(), mean + mean.max(), 0)  # so that all of the head counts as brain
+    found = measure(scan, Yardstick.from_mean(mean, GRID))
     assert found.coverage == pytest.approx(head()[:, :, 10:].sum() / head().sum())
     assert found.invalid == pytest.approx(27 / head()[:, :, 10:].sum())
     assert found.similarity == pytest.approx(np.corrcoef(scan[scan > 0], mean[scan > 0])[0, 1])

@@ -71,29 +71,49 @@ class Yardstick:
 
     grid: Grid
     brain: np.ndarray
-    brain_mean: np.ndarray
     box: np.ndarray  # a sample of all voxels
-    box_mean: np.ndarray
+    box_mean: "_Images"
     probes: np.ndarray  # a sample of the brain
-    poses: np.ndarray  # the mean at the probes: in place, then shifted, zoomed, tilted, turned over
-    inner: np.ndarray  # probes whose six neighbors are brain too
+    poses: "_Images"  # the mean at the probes: in place, then shifted, zoomed, tilted, turned over
+    stars: np.ndarray  # (7, voxels): probes with six neighbors in the brain, then these by axis
 
     @classmethod
-    def from_mean(cls, mean: np.ndarray, grid: Grid, mask: np.ndarray | None = None) -> "Yardstick":
-        """Without a mask, the brain is where the mean is above half of its level."""
+    def from_mean(cls, mean: np.ndarray, grid: Grid) -> "Yardstick":
+        """The brain is where the mean is above half of its level."""
         mean = np.asarray(mean, np.float32).ravel()
         mean = np.where((mean > 0) & (mean < np.inf), mean / brain_level(mean), np.float32(0))
-        inside = (mean > 0.5 if mask is None else np.asarray(mask, bool)).reshape(grid.shape)
+        inside = mean > 0.5
         brain = np.flatnonzero(inside)
         if not brain.size:
             raise ValueError("The mean image holds no brain to measure scans against.")
         box, probes = _thin(np.arange(mean.size)), _thin(brain)
-        core = np.pad(inside[1:-1, 1:-1, 1:-1], 1).reshape(-1)
-        inner = probes[core[probes]] if core.size == mean.size else probes[:0]
-        for stride in _strides(grid):
-            inner = inner[inside.ravel()[inner - stride] & inside.ravel()[inner + stride]]
-        poses = _poses(mean, grid, probes)
-        return cls(grid, brain, mean[brain], box, mean[box], probes, poses, inner)
+        core = np.zeros(grid.shape, dtype=bool)
+        core[1:-1, 1:-1, 1:-1] = True
+        _, rows, columns = grid.shape
+        steps = np.outer([rows * columns, columns, 1], [-1, 1])
+        stars = probes[core.ravel()[probes]] + np.r_[0, steps.ravel()][:, None]
+        stars = stars.compress(inside[stars].all(axis=0), axis=1)
+        poses = _Images(_poses(mean, grid, probes))
+        return cls(grid, brain, box, _Images(mean[box][None]), probes, poses, stars)
+
+
+class _Images:
+    """Samples of images (images x voxels) that many scans are correlated with."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self._values = values - values.mean(axis=1, keepdims=True)
+        self._variances = self._values.var(axis=1)
+
+    def correlations(self, scan: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """Pearson's r with each image, over the voxels `used`; 0 where either is constant."""
+        if not used.all():
+            if np.count_nonzero(used) < 3:
+                return np.zeros(len(self._values))
+            return _Images(self._values.compress(used, axis=1)).correlations(scan[used], used[used])
+        scan = scan - scan.mean()
+        spread = np.sqrt(np.square(scan).mean() * self._variances, dtype=np.float64)
+        covariance = np.einsum("iv,v->i", self._values, scan) / scan.size
+        return np.where(spread > 1e-7, covariance / np.maximum(spread, 1e-7), 0).clip(-1, 1)
 
 
 def _thin(voxels: np.ndarray) -> np.ndarray:
@@ -102,10 +122,6 @@ def _thin(voxels: np.ndarray) -> np.ndarray:
     # Steps of the golden ratio spread evenly, and cannot fall in step with rows or slices.
     spread = np.sort(np.arange(_SAMPLE) * ((5**0.5 - 1) / 2) % 1)
     return voxels[(spread * voxels.size).astype(int)]
-
-
-def _strides(grid: Grid) -> tuple[int, int, int]:
-    return grid.shape[1] * grid.shape[2], grid.shape[2], 1
 
 
 def _poses(mean: np.ndarray, grid: Grid, probes: np.ndarray) -> np.ndarray:
@@ -132,61 +148,51 @@ def measure(values: np.ndarray, yardstick: Yardstick, level: float | None = None
     flat = np.asarray(values, np.float32).reshape(math.prod(shape))
     level = brain_level(flat) if level is None else level
     valid = (flat > 0) & (flat < np.inf)
-    usable = valid[yardstick.brain]
-    if not usable.any():
+    uptake = flat.take(yardstick.brain)
+    usable = (uptake > 0) & (uptake < np.inf)
+    if not (count := np.count_nonzero(usable)):
         return Measures(0.0, 1.0, 0.0, 0.0, 0.0, math.nan, 0.0, level)
     covered = _covered(valid.reshape(shape))
-    reached = np.count_nonzero(covered[yardstick.brain])
-    uptake = flat[yardstick.brain][usable]
+    whole = count == usable.size
+    reached = count if whole else np.count_nonzero(covered.take(yardstick.brain))
 
-    def scaled(voxels: np.ndarray) -> np.ndarray:
-        return np.where(valid[voxels], _relative(flat[voxels], level), np.float32(0))
+    def sample(voxels: np.ndarray) -> np.ndarray:
+        """In levels, and 0 where invalid."""
+        with np.errstate(over="ignore"):
+            scaled = np.minimum(flat.take(voxels) / np.float32(level), np.float32(CEILING))
+        return np.where(valid.take(voxels), scaled, np.float32(0))
 
-    box, probes = covered[yardstick.box], valid[yardstick.probes]
-    fits = _correlations(scaled(yardstick.probes[probes]), yardstick.poses.compress(probes, axis=1))
+    box, probes = yardstick.box, yardstick.probes
+    fits = yardstick.poses.correlations(sample(probes), valid.take(probes))
     return Measures(
         coverage=float(reached / usable.size),
-        invalid=float(1 - uptake.size / reached),
-        similarity=float(_correlations(_relative(uptake, level), yardstick.brain_mean[usable])),
-        outline=float(_correlations(scaled(yardstick.box[box]), yardstick.box_mean[box])),
+        invalid=float(1 - count / reached),
+        similarity=float(fits[0]),
+        outline=float(yardstick.box_mean.correlations(sample(box), covered.take(box))[0]),
         misplacement=float(fits[1:].max() - fits[0]),
-        smoothness=_smoothness(flat, valid, level, yardstick),
-        peak=float(uptake.max()) / level,
+        smoothness=_smoothness(sample(yardstick.stars), yardstick.grid),
+        peak=float((uptake if whole else uptake[usable]).max()) / level,
         level=level,
     )
-
-
-def _relative(uptake: np.ndarray, level: float) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return np.minimum(uptake / np.float32(level), np.float32(CEILING))
 
 
 def _covered(valid: np.ndarray) -> np.ndarray:
     """Flat: the voxels whose three slices each hold data. Zero-filled slices are not covered."""
     side = valid.max(axis=0)
-    plane = np.outer(side.max(axis=1), side.max(axis=0))
-    return np.outer(valid.max(axis=(1, 2)), plane).ravel()
+    covered = np.zeros(valid.shape, dtype=bool)
+    covered[valid.any(axis=(1, 2))] = np.outer(side.any(axis=1), side.any(axis=0))
+    return covered.ravel()
 
 
-def _correlations(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Pearson's r of `values` with each row of `others`; 0 where either is constant."""
-    if values.size < 3:
-        return np.zeros(others.shape[:-1])
-    a, b = values - values.mean(), others - others.mean(axis=-1, keepdims=True)
-    spread = np.sqrt((a * a).mean() * (b * b).mean(axis=-1), dtype=np.float64)
-    return np.where(spread > 1e-7, (a * b).mean(axis=-1) / np.maximum(spread, 1e-7), 0).clip(-1, 1)
-
-
-def _smoothness(flat: np.ndarray, valid: np.ndarray, level: float, yardstick: Yardstick) -> float:
+def _smoothness(stars: np.ndarray, grid: Grid) -> float:
     """In a Gaussian field, second differences have 12 ln 2 (h / FWHM)^2 of the power of first ones.
 
     Differences ignore the broad contrast between regions, and so ignore disease.
     """
-    slope = bend = 0.0
-    for stride, size in zip(_strides(yardstick.grid), yardstick.grid.voxel_size, strict=True):
-        lines = yardstick.inner + np.array([[-stride], [0], [stride]])
-        lines = lines.compress(valid[lines].all(axis=0), axis=1)
-        steps = np.diff(_relative(flat[lines], level), axis=0)
-        slope += float(np.square(steps).sum()) / 2 / size**2
-        bend += float(np.square(steps[1] - steps[0]).sum()) / size**4
+    middle, slope, bend = stars[0], 0.0, 0.0
+    for before, after, size in zip(stars[1::2], stars[2::2], grid.voxel_size, strict=True):
+        valid = (before > 0) & (middle > 0) & (after > 0)
+        up, on = (middle - before) * valid, (after - middle) * valid
+        slope += float(np.square(up).sum() + np.square(on).sum()) / 2 / size**2
+        bend += float(np.square(on - up).sum()) / size**4
     return math.sqrt(12 * math.log(2) * slope / bend) if bend > 0 else math.nan

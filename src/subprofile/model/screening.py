@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from subprofile.cohort.grid import Volume, on_grid
-from subprofile.cohort.quality import Measures, Yardstick, measure
+from subprofile.cohort.quality import Measures, Yardstick, brain_level, measure
 from subprofile.methods.ssm import imputed_profiles
 from subprofile.model.portable import Model
 
@@ -57,7 +57,9 @@ class Screen:
         space, limits = self.model.space, self.limits
         assert space is not None
         uptake, resampled = on_grid(volume, space.grid)
-        values, measures = uptake.take(self._index), measure(uptake, self._yardstick)
+        # No score depends on the level, so that of a sample will do.
+        level = brain_level(uptake.take(self._yardstick.box))
+        values, measures = uptake.take(self._index), measure(uptake, self._yardstick, level)
         found = Screened(uptake=uptake, measures=measures)
         if (invalid := np.isnan(values)).any():
             # A small gap can still hold much of what a score rests on.

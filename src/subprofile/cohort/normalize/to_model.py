@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from scipy.optimize import brentq
 
 from subprofile.cohort.grid import Volume
@@ -24,13 +23,11 @@ def normalize_to_model(
     mean: Volume,
     smoothness: float,
     options: VolumeOptions,
-    mask: np.ndarray | None = None,
 ) -> tuple[Volume, list[str]]:
     """Register an image file or DICOM folder to `mean`, and blur it to `smoothness`.
 
-    `mask` is where the model measured smoothness, if not in the yardstick's default brain. A scan
-    that is smoother already is returned as it is. A failed registration raises `InputError`, and
-    a doubtful one is named in the list.
+    A scan that is smoother already is returned as it is. A failed registration raises
+    `InputError`, and a doubtful one is named in the list.
     """
     target = Target.from_template(mean)
     scan = read_source(path, options)
@@ -44,7 +41,7 @@ def normalize_to_model(
         raise refusal(path, f"The registration to the model failed: {reason}.", fix)
 
     doubts = [f"its registration needs a look: {reason}"] if reason else []
-    yardstick = Yardstick.from_mean(mean.data, mean.grid, mask)
+    yardstick = Yardstick.from_mean(mean.data, mean.grid)
 
     def excess(fwhm: float) -> float:
         return measure(smooth(placed, fwhm).data, yardstick).smoothness - smoothness
