@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from subprofile.cohort.sheet import read_cells
+from subprofile.cohort.table_numbers import is_number
 from subprofile.errors import InputError, Problem
 
 
@@ -13,7 +14,7 @@ def read_region_names(path: Path) -> dict[int, str]:
     for row in read_cells(path):
         cells = row if len(row) > 1 else row[0].split()
         numbers = [cell for cell in cells if re.fullmatch(r"\d+(\.0+)?", cell)]
-        words = [cell for cell in cells if cell and cell not in numbers]
+        words = [cell for cell in cells if cell and not is_number(cell)]
         if numbers and words:
             number = int(float(numbers[0]))
             if number in names:
