@@ -194,6 +194,16 @@ def test_unusable_controls_are_named_and_too_few_are_refused(predictor, new_cent
     assert "Adapted with 5 local controls." in told
 
 
+def test_a_typo_among_the_controls_stops_the_adaptation(tmp_path):
+    predictor, table = Predictor(table_model(cohort())), cohort(1, shifts={"North": 1})
+    table = table.astype({"f2": object})
+    table.loc[table["diagnosis"] == "PD", "f2"] = "not measured"
+    assert "Adapted with 20 local controls." in predictor.adapt(written(table, tmp_path / "t.csv"))
+    table.loc[3, "f2"] = "(0.41)"
+    with pytest.raises(InputError, match=r"line 5: '\(0.41\)' in 'f2' is not a number"):
+        predictor.adapt(written(table, tmp_path / "t.csv"))
+
+
 def test_a_table_model_matches_columns_by_name_and_refuses_single_rows(tmp_path):
     predictor, table = Predictor(table_model(cohort())), cohort(1, size=3)
     plain = predictor.predict(written(table, tmp_path / "plain.csv"))

@@ -74,7 +74,7 @@ def test_a_scan_at_a_prototype_is_drawn_on_it(finished):
 
 
 def test_names_steer_neither_files_nor_markup(tmp_path):
-    assert page_name(3, "../../a b/..") == "0003_x.html"
+    assert page_name(3, "../../a b/..") == "0003_a_b.html"
     table = cohort(classes=("HC", "<i>PD"))
     predictor = Predictor(table_model(table))
     table = written(table[:2].assign(participant_id=["../<b>up", "../<B>up "]), tmp_path / "t.csv")
@@ -83,6 +83,16 @@ def test_names_steer_neither_files_nor_markup(tmp_path):
     assert len(pages) == 2
     assert all("&lt;i&gt;PD" in p and "<i>" not in p and "<b>" not in p for p in pages)
     assert all("f0" in page and "SIMULATED" not in page for page in pages)
+
+
+def test_a_page_names_a_whole_id_but_no_folder(finished, scan, tmp_path):
+    predictor, table = Predictor(finished / "model"), tmp_path / "t.csv"
+    table.write_text(f"participant_id,scan\n2019/034,{scan}\n")
+    write_pages(predictor, table, tmp_path / "by id")
+    assert "2019/034" in (tmp_path / "by id/0001_2019_034.html").read_text(encoding="utf-8")
+    write_pages(predictor, scan, tmp_path / "by file")
+    page = next(tmp_path.glob("by file/*.html")).read_text(encoding="utf-8")
+    assert scan.name in page and str(scan.parent) not in page
 
 
 def test_pages_replace_only_pages_of_ours(finished, scan, tmp_path):

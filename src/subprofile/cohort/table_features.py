@@ -155,7 +155,8 @@ def _check_cells(
             "Correct it, or set table.decimal to '.' or ','.",
         )
     bad = sorted(set(np.flatnonzero(np.isnan(values)).tolist()) - set(unsettled))
-    fix = f"Enter the number or exclude the row. If this column is no feature, {_CHOOSE}."
+    fix = "Enter the number or exclude the row."
+    fix += f" If this column is no feature, {_CHOOSE}." if labelled else ""
     listed = _LISTED_PER_COLUMN if labelled else len(bad)
     for row in bad[:listed]:
         cell = column.cells[row]

@@ -1,6 +1,7 @@
 """What a model is asked about: scans by their paths, or the rows of a table."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,7 +22,13 @@ _TABLES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".ods")
 class Case:
     name: str
     source: Path | np.ndarray  # a scan, or a value for each of the model's columns
-    fault: str = ""  # what its table has wrong with it
+    faults: Sequence[Problem] = ()  # what its table has wrong with it
+
+    @property
+    def label(self) -> str:
+        """An id, or a file's name without its folders, which often carry people's names."""
+        named_directly = isinstance(self.source, Path) and self.source == Path(self.name)
+        return Path(self.name).name if named_directly else self.name
 
 
 def is_table(path: Path) -> bool:
@@ -49,11 +56,12 @@ def read_cases(
         raise InputError(*table.problems)
     faults = defaultdict(list)
     for problem in table.problems:
-        faults[problem.line or problem.participant].append(problem.cause)
+        faults[problem.line or problem.participant].append(problem)
     sources: list[Path] | np.ndarray = [Path(scan) for scan in table.rows["scan"]]
     if table.features is not None:
-        sources = table.features[model.columns].to_numpy()
+        # Contiguous, since sums over a row with gaps are rounded differently.
+        sources = np.ascontiguousarray(table.features[model.columns])
     return table, [
-        Case(name, source, "; ".join(faults[line] + faults[name]))
+        Case(name, source, faults[line] + faults[name])
         for name, line, source in zip(ids, table.lines, sources, strict=True)
     ]

@@ -51,6 +51,10 @@ class Prediction:
         return "refused" if self.reason else "ok"
 
 
+def _refused(problems: Iterable[Problem]) -> Screened:
+    return Screened([f"{each.cause.rstrip('.')}. {each.fix}".strip() for each in problems])
+
+
 class Predictor:
     """Scores scans, or rows of a feature table, with a model or the model in a folder.
 
@@ -126,14 +130,14 @@ class Predictor:
         return one_thread()
 
     def _examine(self, case: Case) -> Screened:
-        if case.fault:
-            return Screened([case.fault])
+        if case.faults:
+            return _refused(case.faults)
         if isinstance(case.source, np.ndarray):
             return self._screen.row(case.source)
         try:
             volume, doubts = self._read(case.source, self.volumes)
         except InputError as error:
-            return Screened([f"{each.cause} {each.fix}".strip() for each in error.problems])
+            return _refused(error.problems)
         screened = self._screen.scan(volume)
         screened.doubts += doubts
         return screened
@@ -183,6 +187,9 @@ class Predictor:
         table, cases = read_cases(path, model, self.table, folders=self.normalize)
         kept, told = adapt.control_rows(table, path, model)
         chosen = [case for case, keep in zip(cases, kept, strict=True) if keep]
+        # Typos are seldom random, so the rows without one would give a biased mean.
+        if faults := dict.fromkeys(fault for case in chosen for fault in case.faults):
+            raise InputError(*faults)
         # A center far from the training data is the one that most needs this. So distance is
         # judged afterwards, from the controls' own middle.
         anywhere = replace(model, limits=replace(model.limits, distance=np.inf, extreme=None))

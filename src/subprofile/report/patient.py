@@ -1,7 +1,6 @@
 """One offline, printable page about one scan, or one row of a feature table."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -62,10 +61,8 @@ class PatientPages:
         if space := model.space:
             self._slicer = Slicer.through(space.mean_image, space.grid.voxel_size, count=7)
 
-    def render(self, prediction: Prediction, screened: Screened) -> str:
-        values: Record = {"result": prediction, "screened": screened, "scan": None}
-        # The folders above a scan often carry names that a printed page should not.
-        values["name"] = Path(prediction.scan).name if self.model.space else prediction.scan
+    def render(self, name: str, prediction: Prediction, screened: Screened) -> str:
+        values: Record = {"name": name, "result": prediction, "screened": screened, "scan": None}
         if screened.uptake is not None and screened.measures is not None:
             values["scan"] = png(self._slicer.scan(screened.uptake / screened.measures.level))
             if prediction.reason:
