@@ -1,3 +1,4 @@
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -89,16 +90,27 @@ def test_jobs_outlive_every_worker_that_held_their_data(cluster, tmp_path):
     assert products == list(own @ shared)
 
 
-def test_a_lost_scheduler_stops_the_run_with_its_cause(cluster, small_cohort, tmp_path):
+def test_a_cluster_simulates_the_same_scans(cluster, small_cohort, tmp_path):
     cluster.add_workers(2)
     cluster.client.wait_for_workers(2)
-    options = ["--out", tmp_path, *sets(*QUICK, f"compute.scheduler={cluster.address}")]
-    with started("subprofile", "run", small_cohort, *options, stderr=PIPE, text=True) as run:
-        wait_until(lambda: cluster.all_are_running("_experiment"), run)
+    options = ["--size", 150, "--voxel-size", 8, *sets(f"compute.scheduler={cluster.address}")]
+    cli("simulate", tmp_path, *options)
+    for scan in pd.read_csv(small_cohort)["scan"]:
+        assert (tmp_path / scan).read_bytes() == (small_cohort.parent / scan).read_bytes()
+
+
+def test_a_lost_scheduler_stops_a_command_with_its_cause(cluster, small_cohort):
+    frozen = cluster.add_workers(2)
+    cluster.client.wait_for_workers(2)
+    for worker in frozen:  # so that the command cannot finish first
+        worker.send_signal(signal.SIGSTOP)
+    options = sets(f"compute.scheduler={cluster.address}")
+    with started("subprofile", "check", small_cohort, *options, stderr=PIPE, text=True) as run:
+        wait_until(lambda: cluster.all_are_running("store_batch"), run)
         cluster.client.close()
         kill(cluster.scheduler)
         said = run.communicate(timeout=120)[1]
-    assert run.returncode == 1
+    assert run.returncode == 1, said
     assert f"Stopped: The connection to the Dask scheduler at {cluster.address} broke" in said
 
 

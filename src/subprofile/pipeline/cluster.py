@@ -23,8 +23,8 @@ class _RecoveringClient(Client):
     """
 
     def scatter(self, data: Any, *, asynchronous: bool = False, **_: Any) -> Any:  # type: ignore[override]
-        if asynchronous:  # one job's own argument, which can travel with that job
-            return asyncio.sleep(0, result=data)
+        if asynchronous:  # one job's own argument: given no future, joblib sends it with the job
+            return asyncio.sleep(0, result=None)
         # The scheduler keeps a task's input, and runs it again if its result is lost.
         return [self.submit(pickle.loads, pickle.dumps(each), pure=False) for each in data]
 
