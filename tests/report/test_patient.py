@@ -87,9 +87,11 @@ def test_names_steer_neither_files_nor_markup(tmp_path):
 
 def test_a_page_names_a_whole_id_but_no_folder(finished, scan, tmp_path):
     predictor, table = Predictor(finished / "model"), tmp_path / "t.csv"
-    table.write_text(f"participant_id,scan\n2019/034,{scan}\n")
+    table.write_text(f"participant_id,scan\n2019/034,{scan}\nlost,gone.nii\n")
     write_pages(predictor, table, tmp_path / "by id")
     assert "2019/034" in (tmp_path / "by id/0001_2019_034.html").read_text(encoding="utf-8")
+    refused = (tmp_path / "by id/0002_lost.html").read_text(encoding="utf-8")
+    assert "was not found" in refused and tmp_path.name not in refused
     write_pages(predictor, scan, tmp_path / "by file")
     page = next(tmp_path.glob("by file/*.html")).read_text(encoding="utf-8")
     assert scan.name in page and str(scan.parent) not in page

@@ -146,7 +146,7 @@ class _Finder:
         if not scans:
             raise _refusal(
                 f"no scan matches {shown!r}",
-                f"Check table.scan_pattern, which starts from {self._root}, or exclude the row.",
+                "Check table.scan_pattern, which starts at the table's folder, or exclude the row.",
             )
         if len(scans) > 1:
             names = sorted(os.path.relpath(path, self._root) for path in scans.values())
@@ -165,7 +165,7 @@ class _Finder:
         for _, name in self._starting_with(path.parent, stem):
             if IMAGE_PATH.search(name):
                 return f"Did you mean {name!r}?"
-        return f"Correct the path, which starts from {self._root}, or exclude the row."
+        return "Correct the path, which starts at the table's folder, or exclude the row."
 
     def _in_any_case(self, path: Path) -> list[Path]:
         found = [Path(path.anchor)]

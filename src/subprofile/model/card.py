@@ -31,11 +31,12 @@ def weakness(card: Record) -> str:
 
 def method(card: Record) -> str:
     choice, data = card["choice"], card["data"]
+    centers = ", ".join(data["counts"]) if len(data["counts"]) > 1 else "one center"
     return (
         f"The model tells {', '.join(card['classes'])} apart with "
         f"{_NAMES[choice['classifier']].format(**choice)} on the {choice['features']} features, "
         f"chosen from {choice['candidates']} candidates by cross-validation. It was trained on "
-        f"{data['people']} people from {', '.join(data['counts'])}."
+        f"{data['people']} people from {centers}."
     )
 
 
