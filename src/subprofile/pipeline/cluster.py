@@ -36,6 +36,7 @@ def connect(address: str) -> Iterator[Client]:
     except (OSError, ValueError) as error:
         cause = f"compute.scheduler is {address!r}, which cannot be reached ({error})"
         raise InputError(Problem(cause, "Start the scheduler, or remove the setting.")) from None
+    # Dask would warn of a large task, and advise scattering.
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
         try:
             client.wait_for_workers(1, timeout=_WAIT)
