@@ -70,9 +70,8 @@ def on_grid(volume: Volume, grid: Grid) -> tuple[np.ndarray, bool]:
     """
     data = np.asarray(volume.data, np.float32)
     uptake = np.where((data > 0) & (data < np.inf), data, np.float32(np.nan))
-    if (offset := volume.grid.offset_in(grid)) is not None:
-        return _crop(uptake, offset, grid.shape), False
-    return resample(Volume(uptake, volume.grid), grid), True
+    moved = resample(Volume(uptake, volume.grid), grid)
+    return moved, volume.grid.offset_in(grid) is None
 
 
 def resample(volume: Volume, grid: Grid, *, nearest: bool = False) -> np.ndarray:

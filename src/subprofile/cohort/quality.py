@@ -148,8 +148,7 @@ def measure(values: np.ndarray, yardstick: Yardstick, level: float | None = None
     flat = np.asarray(values, np.float32).reshape(math.prod(shape))
     level = brain_level(flat) if level is None else level
     valid = (flat > 0) & (flat < np.inf)
-    uptake = flat.take(yardstick.brain)
-    usable = (uptake > 0) & (uptake < np.inf)
+    uptake, usable = flat.take(yardstick.brain), valid.take(yardstick.brain)
     if not (count := np.count_nonzero(usable)):
         return Measures(0.0, 1.0, 0.0, 0.0, 0.0, math.nan, 0.0, level)
     covered = _covered(valid.reshape(shape))
