@@ -16,7 +16,7 @@ def result(features, classes):
         "features": [f"région {number}" for number in range(features)],
         "prototypes": rng.normal(size=(classes, features)).tolist(),
         "relevances": (axis**2).tolist(),
-        "relevance_matrix": np.outer(axis, axis).tolist(),
+        "relevance_matrix": np.outer(axis, axis),
         "cost_curve": [-0.1, -0.5, -0.6],
     }
     return {"classes": [f"class\n{number}" for number in range(classes)], "model": model}

@@ -5,6 +5,7 @@ differ is not enough, and neither is a lucky pooled AUC. And a small cohort can 
 within centers, so the claim also needs that nothing speaks for one.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +24,11 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+    @classmethod
+    def of(cls, row: Mapping[str, float], metric: str) -> "Estimate":
+        """From a result's row, which holds the bounds beside each metric."""
+        return cls(row[metric], row[f"{metric}_low"], row[f"{metric}_high"])
 
     @property
     def above_chance(self) -> bool:

@@ -24,7 +24,7 @@ def estimate(rows: pd.DataFrame, metric: str = "auc") -> Estimate | None:
     """That of the first row, if there is one and it has the metric."""
     if rows.empty or pd.isna(rows[metric].iloc[0]):
         return None
-    return Estimate(*(rows[metric + end].iloc[0] for end in ("", "_low", "_high")))
+    return Estimate.of(rows.iloc[0], metric)
 
 
 @dataclass(frozen=True, eq=False)

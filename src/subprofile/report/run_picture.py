@@ -96,14 +96,13 @@ def _thinned(values: np.ndarray, most: int) -> np.ndarray:
     return np.where(high >= -low, high, low)
 
 
-def _matrix(rows: list[list[float]], most: int) -> np.ndarray:
-    """Millions of cells are slow to convert, so a large matrix keeps its most relevant features."""
-    if len(rows) <= most:
-        return np.array(rows)
-    diagonal = np.array([row[number] for number, row in enumerate(rows)])
-    runs = np.array_split(np.arange(len(rows)), most)
-    kept = [int(run[diagonal[run].argmax()]) for run in runs]
-    return np.array([[rows[row][column] for column in kept] for row in kept])
+def _matrix(relevance: np.ndarray, most: int) -> np.ndarray:
+    """A large matrix keeps the most relevant of each run of neighboring features."""
+    if len(relevance) <= most:
+        return relevance
+    runs = np.array_split(np.arange(len(relevance)), most)
+    kept = [run[relevance.diagonal()[run].argmax()] for run in runs]
+    return relevance[np.ix_(kept, kept)]
 
 
 def _ends(panel: _Panel, names: list[str]) -> None:

@@ -23,7 +23,7 @@ class Table:
 
 
 def _interval(row: Record, metric: str) -> str:
-    return str(Estimate(*(row[metric + end] for end in ("", "_low", "_high"))))
+    return str(Estimate.of(row, metric))
 
 
 def _p(value: float) -> str:

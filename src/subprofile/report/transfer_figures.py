@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from subprofile.report.charts import Curves, curves, matrix
+from subprofile.report.confounding import Estimate
 from subprofile.report.figure import Figure
 from subprofile.report.recommendation import controls_verdict
 from subprofile.report.result_figures import forests, intervals
@@ -98,7 +99,7 @@ def _harmonizers(view: View) -> Iterator[Figure]:
 def _identification(view: View) -> Iterator[Figure]:
     if not (rows := view.study.identification):
         return
-    values = [[row[f"balanced_accuracy{end}"] for end in ("", "_low", "_high")] for row in rows]
+    values = [Estimate.of(row, "balanced_accuracy") for row in rows]
     caption = (
         f"How well GMLVQ names the center of {rows[0]['n']} held-out controls from"
         f" {rows[0]['centers']} centers, before (none) and after harmonization, with 95% intervals."
