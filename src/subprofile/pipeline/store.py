@@ -53,8 +53,8 @@ class Store:
         store = cls.of(study or Path("." if Path("mlflow.db").is_file() else "results"))
         if store.database and not store.database.is_file():
             fix = (
-                "Name the folder of a finished study, or set MLFLOW_TRACKING_URI. "
-                "`subprofile publish` restores a deleted store."
+                "Name a finished study's folder (for predict and register, with --study), or set "
+                "MLFLOW_TRACKING_URI. `subprofile publish` restores a deleted store."
             )
             file = str(store.database)
             raise InputError(Problem("there is no MLflow store here", fix, file=file))
