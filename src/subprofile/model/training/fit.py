@@ -1,70 +1,40 @@
 """From a study's data to a portable model: fit it, test it, and take it back to voxels."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 
 from subprofile.cohort.quality.measures import QualityReference
-from subprofile.cohort.store import ScanStore
 from subprofile.errors import InputError, Problem
-from subprofile.images.atlas.norms import RegionalNorms, fit_regional_norms
-from subprofile.images.grid import Volume
-from subprofile.methods.bilateral import Cubes
-from subprofile.model.misfit import Cells
 from subprofile.model.portable import (
     CONFIDENT,
-    Asymmetry,
     CovariateEffects,
     Model,
     Record,
     Space,
-    half_differences,
 )
 from subprofile.model.sharing import Sharing
-from subprofile.model.training.class_norms import fit_class_norms, scan_cells, table_cells
+from subprofile.model.training.class_norms import fit_class_norms, table_cells
+from subprofile.model.training.inputs import Inputs, Scans, scan_inputs
 from subprofile.model.training.norms import (
     Line,
-    Norms,
     Weigher,
-    scan_norms,
-    shared_space,
     table_norms,
 )
 from subprofile.model.training.retest import retest
 from subprofile.model.training.selection import Fitted, candidates, fit_procedure
 from subprofile.model.training.validation import Validation
-from subprofile.model.training.weights import voxel_weights
-from subprofile.study.data import BILATERAL, TABLE, People, StudyData
+from subprofile.study.data import TABLE, People, StudyData
 from subprofile.study.features.maker import FeatureMaker
 from subprofile.study.maps.patterns import DiseasePattern, fit_pattern, group_summaries
-from subprofile.study.maps.voxels import Voxels
 from subprofile.study.settings import Experiment, TrainingSettings
 from subprofile.study.splits import Split
 from subprofile.study.statistics.metrics import first_scans
 
 # Logits that differ by less than this between any two training scans tell nobody apart.
 _FLAT = 0.02
-
-
-@dataclass(frozen=True, eq=False)
-class Scans:
-    voxels: Voxels
-    store: ScanStore
-
-
-@dataclass(frozen=True, eq=False)
-class _Inputs:
-    """The parts of a model that differ between scans and a feature table."""
-
-    weights: np.ndarray  # (classes, inputs)
-    norms: Norms
-    cells: Cells | None
-    in_cells: np.ndarray  # (scans, cells)
-    space: Space | None = None
-    asymmetry: Asymmetry | None = None
-    regional: RegionalNorms | None = None
 
 
 def whole_cohort(people: People, fewest: int, listed: Collection[Experiment] = ()) -> Experiment:
@@ -126,9 +96,9 @@ def fit_model(
     if scans is None:
         table = data.matrices[TABLE]
         norms = table_norms(table, *lines, rows)
-        inputs = _Inputs(fitted.rule.weights, norms, table_cells(data.columns), table)
+        inputs = Inputs(fitted.rule.weights, norms, table_cells(data.columns), table)
     else:
-        inputs = _of_scans(data, scans, fitted, sharing, lines, rows, has_controls)
+        inputs = scan_inputs(data, scans, fitted, sharing, lines, rows, has_controls)
         diseases = [name for name, pattern in data.patterns.items() if pattern.disease]
         patterns = {name: fit_pattern(maker, scans.voxels, name) for name in diseases}
 
@@ -189,48 +159,6 @@ def fit_model(
         regional=inputs.regional,
         **vars(inputs.norms),
     )
-
-
-def _of_scans(
-    data: StudyData,
-    scans: Scans,
-    fitted: Fitted,
-    sharing: Sharing,
-    lines: tuple[Line, Line],
-    rows: np.ndarray,
-    has_controls: bool,
-) -> _Inputs:
-    voxels, people, baseline = scans.voxels, data.people, lines[1]
-    space = shared_space(voxels, scans.store, sharing, rows)
-    cubes = Cubes.of(space.grid.shape, space.grid.affine, voxels.index)
-    cells = scan_cells(space, cubes) if cubes else None
-    levels, in_cells = (
-        np.zeros(len(people)),
-        np.zeros((len(people), len(cells.place) if cells else 0)),
-    )
-    for row, uptake in enumerate(voxels.uptake):
-        logs = np.log(uptake, dtype=np.float64)
-        levels[row] = logs.mean()
-        if cells:
-            in_cells[row] = cells.means(logs) - levels[row]
-        voxels.release()
-    norms = scan_norms(voxels, levels, scans.store, space, lines, rows)
-
-    mixture = fitted.features.mixture(fitted.rule.weights.T)
-    weights, on_differences = voxel_weights(mixture, voxels, cubes)
-    asymmetry = regional = None
-    if cubes and on_differences is not None:
-        usual = baseline.mean @ data.matrices[BILATERAL][:, cubes.pairs :]
-        home = half_differences(cubes, norms.baseline_mean)
-        on_differences = np.ascontiguousarray(on_differences)
-        asymmetry = Asymmetry(cubes, on_differences, usual.clip(0), home, np.zeros_like(home))
-    if has_controls:
-        drawn = first_scans(people, np.flatnonzero(baseline.drawn))
-        ages = people.age[drawn] if baseline.span else np.full(len(drawn), np.nan)
-        profiles = (np.log(voxels.uptake[row]) for row in drawn)
-        mean = Volume(space.mean_image, space.grid)
-        regional = fit_regional_norms(mean, space.index, profiles, ages, people.center[drawn])
-    return _Inputs(weights, norms, cells, in_cells, space, asymmetry, regional)
 
 
 def _removed(maker: FeatureMaker, fitted: Fitted) -> list[str]:

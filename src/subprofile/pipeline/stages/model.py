@@ -8,7 +8,8 @@ from subprofile.files.workspace import Workspace, read_json, read_workspace
 from subprofile.model.card import weakness
 from subprofile.model.folder import absent_files, model_files, save_model, write_files
 from subprofile.model.portable import Model
-from subprofile.model.training.fit import Scans, fit_model, whole_cohort
+from subprofile.model.training.fit import fit_model, whole_cohort
+from subprofile.model.training.inputs import Scans
 from subprofile.names import suggestion
 from subprofile.pipeline.compute import local_workers, workers
 from subprofile.pipeline.saved import load_data, load_people, load_voxels

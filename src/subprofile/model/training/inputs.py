@@ -1,0 +1,90 @@
+"""The parts of a model that are made from voxels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from subprofile.cohort.store import ScanStore
+from subprofile.images.atlas.norms import RegionalNorms, fit_regional_norms
+from subprofile.images.grid import Volume
+from subprofile.methods.bilateral import Cubes
+from subprofile.model.misfit import Cells
+from subprofile.model.portable import (
+    Asymmetry,
+    Space,
+    half_differences,
+)
+from subprofile.model.sharing import Sharing
+from subprofile.model.training.class_norms import scan_cells
+from subprofile.model.training.norms import (
+    Line,
+    Norms,
+    scan_norms,
+    shared_space,
+)
+from subprofile.model.training.selection import Fitted
+from subprofile.model.training.weights import voxel_weights
+from subprofile.study.data import BILATERAL, StudyData
+from subprofile.study.maps.voxels import Voxels
+from subprofile.study.statistics.metrics import first_scans
+
+
+@dataclass(frozen=True, eq=False)
+class Scans:
+    voxels: Voxels
+    store: ScanStore
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The parts of a model that differ between scans and a feature table."""
+
+    weights: np.ndarray  # (classes, inputs)
+    norms: Norms
+    cells: Cells | None
+    in_cells: np.ndarray  # (scans, cells)
+    space: Space | None = None
+    asymmetry: Asymmetry | None = None
+    regional: RegionalNorms | None = None
+
+
+def scan_inputs(
+    data: StudyData,
+    scans: Scans,
+    fitted: Fitted,
+    sharing: Sharing,
+    lines: tuple[Line, Line],
+    rows: np.ndarray,
+    has_controls: bool,
+) -> Inputs:
+    voxels, people, baseline = scans.voxels, data.people, lines[1]
+    space = shared_space(voxels, scans.store, sharing, rows)
+    cubes = Cubes.of(space.grid.shape, space.grid.affine, voxels.index)
+    cells = scan_cells(space, cubes) if cubes else None
+    levels, in_cells = (
+        np.zeros(len(people)),
+        np.zeros((len(people), len(cells.place) if cells else 0)),
+    )
+    for row, uptake in enumerate(voxels.uptake):
+        logs = np.log(uptake, dtype=np.float64)
+        levels[row] = logs.mean()
+        if cells:
+            in_cells[row] = cells.means(logs) - levels[row]
+        voxels.release()
+    norms = scan_norms(voxels, levels, scans.store, space, lines, rows)
+
+    mixture = fitted.features.mixture(fitted.rule.weights.T)
+    weights, on_differences = voxel_weights(mixture, voxels, cubes)
+    asymmetry = regional = None
+    if cubes and on_differences is not None:
+        usual = baseline.mean @ data.matrices[BILATERAL][:, cubes.pairs :]
+        home = half_differences(cubes, norms.baseline_mean)
+        on_differences = np.ascontiguousarray(on_differences)
+        asymmetry = Asymmetry(cubes, on_differences, usual.clip(0), home, np.zeros_like(home))
+    if has_controls:
+        drawn = first_scans(people, np.flatnonzero(baseline.drawn))
+        ages = people.age[drawn] if baseline.span else np.full(len(drawn), np.nan)
+        profiles = (np.log(voxels.uptake[row]) for row in drawn)
+        mean = Volume(space.mean_image, space.grid)
+        regional = fit_regional_norms(mean, space.index, profiles, ages, people.center[drawn])
+    return Inputs(weights, norms, cells, in_cells, space, asymmetry, regional)
