@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from ruamel.yaml import YAML
 
 from subprofile import Predictor, Settings
 from subprofile.errors import InputError
@@ -81,6 +82,33 @@ def test_the_served_model_needs_only_its_requirements_and_agrees_with_the_folder
         good, junk, old = json.load(urllib.request.urlopen(request))["predictions"]
     assert (junk["status"], junk["p_HC"], good["simulated"]) == ("refused", None, True)
     np.testing.assert_allclose(pd.DataFrame([good, old])[NUMBERS], expected, rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:.*An input example was not provided")
+def test_the_logged_model_is_what_mlflow_itself_would_save(study, tmp_path, monkeypatch):
+    from mlflow.models import Model
+    from mlflow.pyfunc import save_model
+
+    monkeypatch.chdir(tmp_path)  # MLflow would add the checkout's lock file
+    (logged,) = (path.parent for path in study.glob("mlruns/*/*/artifacts/model/MLmodel"))
+    ours, saved = Model.load(logged), tmp_path / "saved"
+    save_model(
+        saved,
+        python_model=str(logged / "pyfunc_entry.py"),
+        artifacts={"model": str(study / "model")},
+        code_paths=[str(logged / "code" / "subprofile")],
+        signature=ours.signature,
+        pip_requirements=str(logged / "requirements.txt"),
+    )
+    theirs = YAML().load(saved / "MLmodel")
+    assert ours.signature.to_dict() == theirs["signature"]
+    flavor = theirs["flavors"]["python_function"]
+    del flavor["cloudpickle_version"]  # nothing is pickled
+    flavor["model_code_path"] = "pyfunc_entry.py"
+    flavor["artifacts"]["model"]["uri"] = "artifacts/model"
+    assert ours.flavors == theirs["flavors"]
+    ours, theirs = ({p.relative_to(f) for p in f.rglob("*")} for f in (logged, saved))
+    assert ours == theirs
 
 
 def test_one_model_is_one_version_whose_page_says_how_it_did_elsewhere(study):

@@ -151,7 +151,9 @@ def test_a_renamed_experiment_gets_nothing_again_and_a_setting_adds_what_it_reac
 
 QUIET = """
 import logging, os, sys, warnings
+from pathlib import Path
 from subprofile import run_study
+from subprofile.tracking.backend import Store
 from tests.tracking.stores import SMALL, table
 
 def no_network(event, about):
@@ -165,14 +167,20 @@ run_study(table(), sys.argv[1], SMALL)
 assert before[0] == dict(os.environ), before[0].items() ^ os.environ.items()
 assert before[1] == warnings.filters, warnings.filters
 assert not logging.getLogger("subprofile").disabled
+assert "mlflow" not in sys.modules
+with Store.of(Path(sys.argv[1])).open() as client:
+    assert client.search_experiments()
+assert before[0] == dict(os.environ) and before[1] == warnings.filters
 from mlflow.telemetry import get_telemetry_client
 assert get_telemetry_client() is None
 """
 
 
+@pytest.mark.usefixtures("study")  # the first store that a user makes needs MLflow
 def test_a_study_from_python_changes_nothing_in_the_process_and_opens_no_socket(tmp_path):
     # MLflow also keeps quiet in CI and under pytest, so only the bare essentials are passed on.
-    kept = [f"{name}={os.environ[name]}" for name in ("PATH", "PYTHONPATH") if name in os.environ]
+    names = {"PATH", "PYTHONPATH", "HOME", "XDG_CACHE_HOME"} & os.environ.keys()
+    kept = [f"{name}={os.environ[name]}" for name in names]
     done = call("env", "-i", *kept, sys.executable, "-c", QUIET, tmp_path, cwd=ROOT)
     assert done.stdout == ""
     assert all_runs(Store.of(tmp_path))

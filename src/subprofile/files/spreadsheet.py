@@ -1,10 +1,10 @@
 """The one CSV writer. A spreadsheet that opens its output runs none of the users' text."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -22,8 +22,13 @@ def write_csv(frame: "pd.DataFrame", path_or_stream: Path | str | TextIO) -> Non
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            cells = [_escape(cell) for cell in frame.iloc[:, position]]
-            safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
+            column = frame.iloc[:, position]
+            # Long tables repeat a few labels, and mostly none is a formula.
+            if column.dtype == object or any(
+                _escape(cell) != cell for cell in column.dropna().unique()
+            ):
+                cells = [_escape(cell) for cell in column.tolist()]
+                safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
     header = [_escape(str(name)) for name in frame.columns]
     safe.to_csv(
         path_or_stream,
@@ -37,8 +42,14 @@ def write_csv(frame: "pd.DataFrame", path_or_stream: Path | str | TextIO) -> Non
 
 def csv_line(cells: Iterable[object]) -> str:
     """One line as `write_csv` would write it, for output that streams. None is an empty cell."""
-    csv.writer(line := io.StringIO()).writerow(map(_escape, cells))
-    return line.getvalue().removesuffix("\r\n") + "\n"
+    return csv_text([cells])
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    lines: list[str] = []
+    # With its own line ending, the writer quotes a cell that holds either kind.
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(map(_escape, row) for row in rows)
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
 
 def unescape(cell: str) -> str:

@@ -151,11 +151,16 @@ def _damaged(folder: Path, cause: str) -> InputError:
 def load_model(folder: Path) -> Model:
     files = read_files(folder)
     try:
-        with np.load(io.BytesIO(files[ARRAYS]), allow_pickle=False) as packed:
-            model = _model(json.loads(files[MODEL]), dict(packed), json.loads(files[CARD]))
-        return replace(model, loaded_from=checksum(files))
+        return model_of(files)
     except (ValueError, KeyError, TypeError, BadZipFile):
         raise _damaged(folder, "its files are not those of its format") from None
+
+
+def model_of(files: dict[str, bytes]) -> Model:
+    """From what `read_files` or `model_files` gave."""
+    with np.load(io.BytesIO(files[ARRAYS]), allow_pickle=False) as packed:
+        model = _model(json.loads(files[MODEL]), dict(packed), json.loads(files[CARD]))
+    return replace(model, loaded_from=checksum(files))
 
 
 def _model(record: Record, arrays: dict[str, Any], card: Record) -> Model:

@@ -15,7 +15,7 @@ from subprofile.files.workspace import Workspace, missing_as_damage, open_worksp
 from subprofile.pipeline.compute import local_workers, workers
 from subprofile.pipeline.freshness import StageRecord
 from subprofile.pipeline.graph import STAGES, Stage
-from subprofile.pipeline.stages.track import track, warming_up
+from subprofile.pipeline.stages.track import track
 from subprofile.progress import PROGRESS, repeat, transcript
 from subprofile.settings.joined import Settings
 from subprofile.study.settings import FAMILIES
@@ -83,7 +83,7 @@ class _Scheduler:
             import_module(stage.module)
         compute = self.settings.compute
         # Around all stages too, because threads undo their process-wide changes in any order.
-        with workers(compute, local=True), warming_up(self.workspace.root):
+        with workers(compute, local=True):
             if compute.scheduler or local_workers(compute) == 1:
                 for stage in self.unfinished:
                     self._update(stage)

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
@@ -115,19 +116,22 @@ class Store:
             raise self.problem(doing, error, fix) from None
 
     @contextmanager
-    def open(self) -> Iterator["MlflowClient"]:
-        """A client. A local store gets one writer at a time, and is mended if need be."""
+    def connect(self) -> Iterator["Connection"]:
+        """A local store gets one writer at a time, and is mended if need be."""
         if self.database and self.artifacts:
             self.artifacts.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.artifacts / _LOCK), _local(self.database, self.artifacts) as client:
-                yield client
+            with FileLock(self.artifacts / _LOCK), _local(self.database, self.artifacts) as local:
+                yield local
             return
         with offline():
-            from mlflow import MlflowClient
-
             if re.match("postgresql|mysql|mssql", self.uri):
                 self._require_reachable()
-            yield MlflowClient(self.uri, self.uri)
+            yield Connection(self.uri)
+
+    @contextmanager
+    def open(self) -> Iterator["MlflowClient"]:
+        with self.connect() as connection:
+            yield connection.client
 
     @contextmanager
     def read(self) -> Iterator["MlflowClient"]:
@@ -136,7 +140,7 @@ class Store:
             if self.database and self.artifacts and not _writable(self.database, self.artifacts):
                 copy = Path(stack.enter_context(TemporaryDirectory()), _FILE)
                 shutil.copyfile(self.database, copy)
-                yield stack.enter_context(_local(copy, self.artifacts))
+                yield stack.enter_context(_local(copy, self.artifacts)).client
             else:
                 yield stack.enter_context(self.open())
 
@@ -152,16 +156,29 @@ class Store:
             raise InputError(Problem(f"the database driver is missing ({error})", fix)) from None
 
 
+@dataclass(frozen=True)
+class Connection:
+    """A store while it is open. New runs reach a local one without the client."""
+
+    uri: str
+    database: Path | None = None
+    artifacts: Path | None = None
+
+    @cached_property
+    def client(self) -> "MlflowClient":
+        from mlflow import MlflowClient
+
+        return MlflowClient(self.uri, self.uri)
+
+
 def _writable(database: Path, artifacts: Path) -> bool:
     paths = [database, database.parent, artifacts, artifacts / _LOCK]
     return all(os.access(path, os.W_OK) for path in paths if path.exists())
 
 
 @contextmanager
-def _local(database: Path, artifacts: Path) -> Iterator["MlflowClient"]:
+def _local(database: Path, artifacts: Path) -> Iterator[Connection]:
     # A pooled connection would outlive a database file that is deleted or replaced.
     with offline(MLFLOW_SQLALCHEMYSTORE_POOLCLASS="NullPool"):
-        from mlflow import MlflowClient
-
         prepare(database, artifacts)
-        yield MlflowClient(sqlite_uri(database), sqlite_uri(database))
+        yield Connection(sqlite_uri(database), database, artifacts)

@@ -3,10 +3,12 @@
 import shutil
 import sqlite3
 from contextlib import closing, suppress
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from subprofile.errors import InputError, Problem
+from subprofile.files.user_cache import cached
 from subprofile.progress import warn
 from subprofile.tracking import internals
 
@@ -17,24 +19,31 @@ def sqlite_uri(file: Path) -> str:
 
 def prepare(file: Path, artifacts: Path) -> None:
     """Make `file` a database that the installed MLflow opens. The caller holds its lock."""
+    empty = cached(f"mlflow-{version('mlflow')}.db", internals.empty_database)
     if not file.exists() or not file.stat().st_size:
-        _create(file, artifacts)
-    found = _checked_revision(file)
-    if found not in internals.revisions():
-        cause = "this store was written by a newer MLflow than the one that is installed"
-        raise InputError(Problem(cause, "Run: pip install --upgrade mlflow", file=str(file)))
-    if found != internals.revisions()[0]:
+        _create(file, empty, artifacts)
+    if (found := _checked_revision(file)) != _revision_of(empty):
+        if found not in internals.revisions():
+            cause = "this store was written by a newer MLflow than the one that is installed"
+            raise InputError(Problem(cause, "Run: pip install --upgrade mlflow", file=str(file)))
         _upgrade(file, found)
-    with closing(sqlite3.connect(file, timeout=60)) as database, database:
+    with internals.transaction(file) as database:
         internals.follow_move(database, artifacts)
 
 
-def _create(file: Path, artifacts: Path) -> None:
+def _create(file: Path, empty: bytes, artifacts: Path) -> None:
     with TemporaryDirectory(prefix=f"{file.name}-new-", dir=file.parent) as folder:
         draft = Path(folder, file.name)
-        draft.write_bytes(internals.empty_database())
-        internals.open_store(sqlite_uri(draft), artifacts)
+        draft.write_bytes(empty)
+        # A client would add this one itself, and point it at the working folder.
+        internals.insert_experiment(draft, "Default", (artifacts / "0").as_uri(), {})
         draft.replace(file)
+
+
+def _revision_of(content: bytes) -> str:
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.deserialize(content)
+        return internals.revision(database)
 
 
 def _checked_revision(file: Path) -> str:

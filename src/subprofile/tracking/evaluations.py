@@ -4,19 +4,15 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from subprofile.errors import InputError
 from subprofile.progress import say, warn
 from subprofile.study.statistics.estimate import Estimate
 from subprofile.tracking import experiments
-from subprofile.tracking.backend import Store
+from subprofile.tracking.backend import Connection, Store
 from subprofile.tracking.model.run import CHECKSUM, extend_description
 from subprofile.tracking.publishing import Publisher
 from subprofile.tracking.records import SIMULATED, CohortDataset, RunRecord, fitted, plain
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
 
 # The start of a version's tags, and the run's tag that fills them.
 EVALUATION, _LINE = "evaluation", "result"
@@ -76,11 +72,11 @@ def log_evaluation(
     except InputError:
         store = Store.of(out)
     try:
-        with store.explained("log the evaluation"), store.open() as client:
-            publisher = Publisher(store, client, prefix, experiments.EVALUATIONS)
+        with store.explained("log the evaluation"), store.connect() as connection:
+            publisher = Publisher(connection, prefix, experiments.EVALUATIONS)
             for each in evaluations if isinstance(evaluations, Sequence) else [evaluations]:
                 publisher.publish([each.record()])
-                show_evaluations(client, each.model_checksum)
+                show_evaluations(connection, each.model_checksum)
     except InputError as error:
         warn(f"The results are saved, but are not in MLflow. {error}")
         return False
@@ -88,12 +84,13 @@ def log_evaluation(
     return True
 
 
-def show_evaluations(client: "MlflowClient", checksum: str) -> None:
+def show_evaluations(connection: Connection, checksum: str) -> None:
     """Give each version of this model a tag and a paragraph for each of its evaluations."""
+    client = connection.client
     versions = client.search_model_versions(f"tags.{CHECKSUM} = '{checksum}'")
     places = [
-        each.experiment_id
-        for each in experiments.all_experiments(client)
+        each.id
+        for each in experiments.all_experiments(connection)
         if each.tags.get(experiments.MADE_AS, "").endswith(f"/{experiments.EVALUATIONS}")
     ]
     if not (versions and places):

@@ -2,17 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from subprofile.names import slugs
-from subprofile.tracking.backend import Store
-from subprofile.tracking.internals import BESIDE_DATABASE
-from subprofile.tracking.records import DESCRIPTION
-
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-    from mlflow.entities import Experiment
+from subprofile.tracking import internals
+from subprofile.tracking.backend import Connection
+from subprofile.tracking.records import DESCRIPTION, StoredExperiment
 
 STUDIES, MODEL, EVALUATIONS = "studies", "model", "evaluations"
 # Holds the name that an experiment was made with, so that users can rename it.
@@ -81,56 +76,78 @@ def view_address(experiment_id: str, key: str | None) -> str:
     return f"#/experiments/{experiment_id}/runs?workflowType=machine_learning{view}"
 
 
-def all_experiments(client: "MlflowClient") -> list["Experiment"]:
+def all_experiments(connection: Connection) -> list[StoredExperiment]:
+    """Newest first, with those that are deleted."""
+    if connection.database:
+        return internals.stored_experiments(connection.database)
     from mlflow.entities import ViewType
 
-    return list(paged(client.search_experiments, ViewType.ALL))
+    return [
+        StoredExperiment(
+            each.experiment_id,
+            each.name,
+            each.lifecycle_stage == "deleted",
+            each.artifact_location,
+            each.tags,
+        )
+        for each in paged(connection.client.search_experiments, ViewType.ALL)
+    ]
 
 
-def experiment(store: Store, client: "MlflowClient", prefix: str, kind: str) -> "Experiment":
+def experiment(connection: Connection, prefix: str, kind: str) -> StoredExperiment:
     """The experiment `prefix/kind`, also if it was renamed. It is made or restored if need be."""
-    from mlflow.exceptions import MlflowException
-
     name = f"{prefix}/{kind}"
     tags = _KIND | {MADE_AS: name, DESCRIPTION: DESCRIPTIONS[kind]}
     tags |= view_tag(RESULTS, "Results", LAYOUT)
-    if (found := _find(client, name)) is None:
-        location = None
-        if store.artifacts:
-            location, tags[BESIDE_DATABASE] = (store.artifacts / slugs([name])[0]).as_uri(), "true"
-        try:
-            found = client.get_experiment(client.create_experiment(name, location, tags))
-        except MlflowException:
-            if (found := _find(client, name)) is None:  # else a teammate was quicker
-                raise
-    if found.lifecycle_stage == "deleted":
-        client.restore_experiment(found.experiment_id)
-    add_missing_tags(client, found, tags)
+    if (found := _find(connection, name)) is None:
+        _create(connection, name, tags)
+        found = _find(connection, name)
+        assert found is not None
+    if found.deleted:
+        connection.client.restore_experiment(found.id)
+    add_missing_tags(connection, found, tags)
     return found
 
 
-def _find(client: "MlflowClient", name: str) -> "Experiment | None":
-    experiments = all_experiments(client)
+def _find(connection: Connection, name: str) -> StoredExperiment | None:
+    experiments = all_experiments(connection)
     ours = [each for each in experiments if each.tags.get(MADE_AS) == name]
     return next(iter(ours or [each for each in experiments if each.name == name]), None)
 
 
-def add_missing_tags(client: "MlflowClient", found: "Experiment", tags: dict[str, str]) -> None:
+def _create(connection: Connection, name: str, tags: dict[str, str]) -> None:
+    if connection.database and connection.artifacts:
+        location = (connection.artifacts / slugs([name])[0]).as_uri()
+        beside = {internals.BESIDE_DATABASE: "true"}
+        internals.insert_experiment(connection.database, name, location, tags | beside)
+        return
+    from mlflow.exceptions import MlflowException
+
+    try:
+        connection.client.create_experiment(name, None, tags)
+    except MlflowException:
+        if _find(connection, name) is None:  # else a teammate was quicker
+            raise
+
+
+def add_missing_tags(connection: Connection, found: StoredExperiment, tags: dict[str, str]) -> None:
     """What users have written stays."""
+    if connection.database:
+        internals.add_experiment_tags(connection.database, found.id, tags)
+        return
     from mlflow.exceptions import MlflowException
 
     for key in tags.keys() - found.tags.keys():
         try:
-            client.set_experiment_tag(found.experiment_id, key, tags[key])
+            connection.client.set_experiment_tag(found.id, key, tags[key])
         except MlflowException:
-            if key not in client.get_experiment(found.experiment_id).tags:  # else a teammate set it
+            if key not in connection.client.get_experiment(found.id).tags:  # else a teammate set it
                 raise
 
 
-def describe_default(client: "MlflowClient") -> None:
-    """MLflow makes this experiment in every store."""
-    from mlflow.exceptions import MlflowException
-
+def describe_default(connection: Connection) -> None:
+    """MLflow has this experiment in every store."""
     text = "subprofile puts no results here. `mlflow run` notes each of its launches here."
-    with suppress(MlflowException):  # it may have been deleted
-        add_missing_tags(client, client.get_experiment("0"), _KIND | {DESCRIPTION: text})
+    for each in all_experiments(connection):
+        if each.id == "0":
+            add_missing_tags(connection, each, _KIND | {DESCRIPTION: text})

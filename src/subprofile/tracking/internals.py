@@ -1,23 +1,23 @@
 """All use of MLflow's private parts: its tables, its schema and its web application.
 
 No public interface builds a schema in memory, tells whether one is outdated, changes a path, or
-handles runs in bulk. Through the client, each of a study's hundreds of runs is eight transactions.
+handles runs in bulk. Through the client, each of a study's hundreds of runs is eight transactions,
+and importing it takes longer than all the rest of publishing to a local store.
 """
 
 import json
 import logging
 import sqlite3
+import time
 import uuid
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import asdict
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.request import url2pathname
 
-from subprofile.tracking.records import RunRecord, StoredRun
+from subprofile.tracking.records import RunRecord, StoredExperiment, StoredRun
 
 # The tag of experiments whose artifacts lie beside the database, wherever that is moved.
 BESIDE_DATABASE = "subprofile.artifacts_beside_database"
@@ -29,7 +29,6 @@ _PATH_COLUMNS = {
 }
 
 
-@cache
 def empty_database() -> bytes:
     """Built in memory, since on a disk each of MLflow's migrations waits for a flush."""
     import sqlalchemy
@@ -43,7 +42,6 @@ def empty_database() -> bytes:
     return content
 
 
-@cache
 def revisions() -> list[str]:
     """The schemas that the installed MLflow knows, newest first."""
     from alembic.script import ScriptDirectory
@@ -57,11 +55,10 @@ def revision(database: sqlite3.Connection) -> str:
     return str(database.execute("SELECT max(version_num) FROM alembic_version").fetchone()[0])
 
 
-def open_store(uri: str, artifacts: Path) -> None:
-    """Add the experiment Default, which a client would point at the working folder."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    SqlAlchemyStore(uri, artifacts.as_uri())
+@contextmanager
+def transaction(file: Path) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(file, timeout=60)) as database, database:
+        yield database
 
 
 def follow_move(database: sqlite3.Connection, artifacts: Path) -> None:
@@ -87,6 +84,50 @@ def _replace_prefix(database: sqlite3.Connection, old: str, new: str) -> None:
             )
 
 
+def stored_experiments(file: Path) -> list[StoredExperiment]:
+    """Newest first, with those that are deleted."""
+    query = (
+        "SELECT experiment_id, name, lifecycle_stage, artifact_location, "
+        "(SELECT json_group_object(key, value) FROM experiment_tags AS tags "
+        "WHERE tags.experiment_id = experiments.experiment_id) "
+        "FROM experiments WHERE workspace = 'default' ORDER BY experiment_id DESC"
+    )
+    with transaction(file) as database:
+        rows = database.execute(query).fetchall()
+    return [
+        StoredExperiment(str(number), name, stage == "deleted", location, json.loads(tags))
+        for number, name, stage, location, tags in rows
+    ]
+
+
+def insert_experiment(file: Path, name: str, location: str, tags: Mapping[str, str]) -> None:
+    """A store's first experiment gets the id 0, which MLflow takes for its Default."""
+    statement = (
+        "INSERT INTO experiments (experiment_id, name, artifact_location, lifecycle_stage, "
+        "creation_time, last_update_time) "
+        "SELECT coalesce(max(experiment_id) + 1, 0), :name, :location, 'active', :now, :now "
+        "FROM experiments"
+    )
+    values = {"name": name, "location": location, "now": int(time.time() * 1000)}
+    with transaction(file) as database:
+        _insert_experiment_tags(database, database.execute(statement, values).lastrowid, tags)
+
+
+def add_experiment_tags(file: Path, experiment_id: str, tags: Mapping[str, str]) -> None:
+    with transaction(file) as database:
+        _insert_experiment_tags(database, int(experiment_id), tags)
+
+
+def _insert_experiment_tags(
+    database: sqlite3.Connection, experiment_id: int | None, tags: Mapping[str, str]
+) -> None:
+    database.executemany(
+        "INSERT INTO experiment_tags (experiment_id, key, value) VALUES (?, ?, ?) "
+        "ON CONFLICT DO NOTHING",
+        [(experiment_id, *pair) for pair in tags.items()],
+    )
+
+
 def stored_runs(file: Path, experiment_id: str, data_digest: str) -> list[StoredRun]:
     """The active runs on some data, without the metrics and parameters that a search loads."""
     query = (
@@ -95,7 +136,7 @@ def stored_runs(file: Path, experiment_id: str, data_digest: str) -> list[Stored
         "AND lifecycle_stage = 'active' GROUP BY run_uuid "
         "HAVING max(key = 'data_digest' AND value = ?)"
     )
-    with closing(sqlite3.connect(file, timeout=60)) as database:
+    with transaction(file) as database:
         rows = database.execute(query, (int(experiment_id), data_digest)).fetchall()
     return [
         StoredRun(run_id, status, start, address, json.loads(tags))
@@ -108,53 +149,66 @@ def insert_runs(
 ) -> list[str]:
     """Add finished runs to a local store in one transaction, and return their ids."""
     ids = sorted(uuid.uuid4().hex for _ in records)  # indexes grow fastest in order
-    with closing(sqlite3.connect(file, timeout=60)) as database, database:
+    with transaction(file) as database:
         database.execute("PRAGMA cache_size = -65536")  # kB, so that no page is written twice
-        for run_id, record in zip(ids, records, strict=True):
-            _insert_run(database, int(experiment_id), location, run_id, record)
+        runs = dict(zip(ids, records, strict=True))
+        _insert_runs(database, int(experiment_id), location, runs)
+        _insert_values(database, runs)
+        _insert_datasets(database, int(experiment_id), runs)
     return ids
 
 
-def _insert_run(
-    database: sqlite3.Connection, experiment_id: int, location: str, run_id: str, record: RunRecord
+def _insert_runs(
+    database: sqlite3.Connection, experiment_id: int, location: str, runs: dict[str, RunRecord]
 ) -> None:
-    now = record.start
-    database.execute(
+    database.executemany(
         "INSERT INTO runs (run_uuid, name, experiment_id, artifact_uri, start_time, end_time, "
         "status, lifecycle_stage, user_id, source_type, source_name, entry_point_name, "
         "source_version) "
         "VALUES (?, ?, ?, ?, ?, ?, 'FINISHED', 'active', 'unknown', 'UNKNOWN', '', '', '')",
-        (run_id, record.title, experiment_id, f"{location}/{run_id}/artifacts", now, now),
+        (
+            (run, each.title, experiment_id, f"{location}/{run}/artifacts", each.start, each.start)
+            for run, each in runs.items()
+        ),
     )
-    for table, values in (("params", record.text_params), ("tags", record.all_tags)):
-        database.executemany(
-            f"INSERT INTO {table} (run_uuid, key, value) VALUES (?, ?, ?)",
-            [(run_id, *pair) for pair in values.items()],
-        )
-    points = record.points()
-    latest = {point[0]: point for point in points}
+
+
+def _insert_values(database: sqlite3.Connection, runs: dict[str, RunRecord]) -> None:
+    params = [(run, *pair) for run, each in runs.items() for pair in each.text_params.items()]
+    tags = [(run, *pair) for run, each in runs.items() for pair in each.all_tags.items()]
+    for table, pairs in (("params", params), ("tags", tags)):
+        database.executemany(f"INSERT INTO {table} (run_uuid, key, value) VALUES (?, ?, ?)", pairs)
+    points = [(run, *point, each.start) for run, each in runs.items() for point in each.points()]
+    latest = {point[:2]: point for point in points}
     for table, rows in (("metrics", points), ("latest_metrics", latest.values())):
         database.executemany(
-            f"INSERT INTO {table} (run_uuid, timestamp, key, step, value, is_nan) "
+            f"INSERT INTO {table} (run_uuid, key, step, value, timestamp, is_nan) "
             "VALUES (?, ?, ?, ?, ?, 0)",
-            [(run_id, now, *row) for row in rows],
+            rows,
         )
-    if record.dataset:
-        names = asdict(record.dataset) | {"experiment": experiment_id, "run": run_id}
-        names["new"] = uuid.uuid4().hex
-        database.execute(
-            "INSERT INTO datasets (dataset_uuid, experiment_id, name, digest, dataset_source_type, "
-            "dataset_source, dataset_profile) "
-            "VALUES (:new, :experiment, :name, :digest, :source_type, :source, :profile) "
-            "ON CONFLICT DO NOTHING",
-            names,
-        )
-        database.execute(
-            "INSERT INTO inputs (input_uuid, source_type, source_id, destination_type, "
-            "destination_id) SELECT :new, 'DATASET', dataset_uuid, 'RUN', :run FROM datasets "
-            "WHERE experiment_id = :experiment AND name = :name AND digest = :digest",
-            names,
-        )
+
+
+def _insert_datasets(
+    database: sqlite3.Connection, experiment_id: int, runs: dict[str, RunRecord]
+) -> None:
+    rows = [
+        vars(each.dataset) | {"experiment": experiment_id, "run": run, "new": uuid.uuid4().hex}
+        for run, each in runs.items()
+        if each.dataset
+    ]
+    database.executemany(
+        "INSERT INTO datasets (dataset_uuid, experiment_id, name, digest, dataset_source_type, "
+        "dataset_source, dataset_profile) "
+        "VALUES (:new, :experiment, :name, :digest, :source_type, :source, :profile) "
+        "ON CONFLICT DO NOTHING",
+        rows,
+    )
+    database.executemany(
+        "INSERT INTO inputs (input_uuid, source_type, source_id, destination_type, "
+        "destination_id) SELECT :new, 'DATASET', dataset_uuid, 'RUN', :run FROM datasets "
+        "WHERE experiment_id = :experiment AND name = :name AND digest = :digest",
+        rows,
+    )
 
 
 def web_application(uri: str, artifacts: Path, change_page: Callable[[str], str]) -> Any:

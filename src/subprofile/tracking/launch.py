@@ -7,15 +7,12 @@ import runpy
 import socket
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from subprofile.errors import InputError, Problem
 from subprofile.progress import say
 from subprofile.tracking import experiments, internals
 from subprofile.tracking.backend import Store
-
-if TYPE_CHECKING:
-    from mlflow.entities import Experiment
+from subprofile.tracking.records import StoredExperiment
 
 _HOST = "127.0.0.1"
 
@@ -32,8 +29,8 @@ def run_mlflow(arguments: list[str]) -> None:
 
 def open_ui(study: Path | None, port: int) -> None:
     store = Store.existing(study)
-    with store.explained("open the store"), store.open() as client:
-        found = [e for e in experiments.all_experiments(client) if e.lifecycle_stage == "active"]
+    with store.explained("open the store"), store.connect() as connection:
+        found = [each for each in experiments.all_experiments(connection) if not each.deleted]
     if store.is_server:
         address = re.sub(r"://[^/]*@", "://", store.uri).rstrip("/")
         say(f"The runs are on a server. Open {address}/{_first_page(found, experiments.RESULTS)}")
@@ -56,16 +53,16 @@ def open_ui(study: Path | None, port: int) -> None:
     uvicorn.Server(uvicorn.Config(application, log_level="warning")).run([listener])
 
 
-def _first_page(found: list["Experiment"], view: str | None) -> str:
+def _first_page(found: list[StoredExperiment], view: str | None) -> str:
     """The newest list of studies, or else of evaluations, or else all experiments."""
     for kind in (experiments.STUDIES, experiments.EVALUATIONS):
         for each in found:
             if each.tags.get(experiments.MADE_AS, "").endswith(f"/{kind}"):
-                return experiments.view_address(each.experiment_id, view)
+                return experiments.view_address(each.id, view)
     return "#/experiments?workflowType=machine_learning"
 
 
-def _preferences(found: list["Experiment"]) -> str:
+def _preferences(found: list[StoredExperiment]) -> str:
     """A script that sets what the browser has no preference on yet.
 
     MLflow otherwise opens on its pages for language models, beside a chat with one.
@@ -76,7 +73,7 @@ def _preferences(found: list["Experiment"]) -> str:
         "_mlflow_model_registry_promo_modal_dismissed_v1": True,
     }
     for each in found:
-        key = f'MLflowLocalStorage-1.1-ExperimentPage-["{each.experiment_id}"]-ReactComponentState'
+        key = f'MLflowLocalStorage-1.1-ExperimentPage-["{each.id}"]-ReactComponentState'
         preferences[key] = experiments.LAYOUT
     return (
         f"<script>for (const [key, value] of Object.entries({json.dumps(preferences)})) "

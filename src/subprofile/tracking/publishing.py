@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING
 from urllib.request import url2pathname
 
 from subprofile.provenance import commit
-from subprofile.tracking.backend import Store
+from subprofile.tracking.backend import Connection
 from subprofile.tracking.experiments import experiment, paged
 from subprofile.tracking.internals import insert_runs, stored_runs
 from subprofile.tracking.records import DESCRIPTION, KEY, PARENT, RunRecord, StoredRun
 
 if TYPE_CHECKING:
-    from mlflow import MlflowClient
     from mlflow.entities import Run
 
 _ATTEMPTS = 5
@@ -28,20 +27,22 @@ _WHICH = ("experiment", "features", "classifier", "tuned", "harmonization", "mod
 class Publisher:
     """Writes to one experiment. `added` counts the runs that it made or completed."""
 
-    def __init__(self, store: Store, client: "MlflowClient", prefix: str, kind: str) -> None:
-        self.store, self.client = store, client
-        self.experiment = experiment(store, client, prefix, kind)
-        self.id: str = self.experiment.experiment_id
+    def __init__(self, connection: Connection, prefix: str, kind: str) -> None:
+        self.connection = connection
+        self.experiment = experiment(connection, prefix, kind)
+        self.id = self.experiment.id
         self.added = 0
         self._origin = {"mlflow.source.name": "subprofile", "mlflow.source.type": "LOCAL"}
         self._origin["commit"] = commit(Path.cwd())
 
     def publish(self, records: Sequence[RunRecord]) -> list[str]:
         """The runs' ids, in order. The records must share their `data_digest`."""
+        if self.connection.database:
+            return self._publish(records)
         from mlflow.exceptions import MlflowException
 
         # A server has no lock, so a teammate's writes to the same runs can cross ours.
-        for _ in range(0 if self.store.database else _ATTEMPTS - 1):
+        for _ in range(_ATTEMPTS - 1):
             try:
                 before = self.added
                 ids = self._publish(records)
@@ -52,7 +53,7 @@ class Publisher:
         return self._publish(records)
 
     def _publish(self, records: Sequence[RunRecord]) -> list[str]:
-        runs = self._without_doubles(self._stored(str(records[0].tags["data_digest"])))
+        runs = self._without_doubles(self.stored(str(records[0].tags["data_digest"])))
         known = {run.tags.get(KEY): run for run in runs}
         earlier = self._of_first_release(runs, records[0].tags.get("code_digest"))
         present, now = {run.id for run in runs}, int(time.time() * 1000)
@@ -76,10 +77,12 @@ class Publisher:
             ids |= zip(new, self._add(list(new.values())), strict=True)
         return [ids[record.key] for record in records]
 
-    def _stored(self, data_digest: str) -> list[StoredRun]:
-        if self.store.database:
-            return stored_runs(self.store.database, self.id, data_digest)
-        found = paged(self.client.search_runs, [self.id], f"tags.data_digest = '{data_digest}'")
+    def stored(self, data_digest: str) -> list[StoredRun]:
+        if self.connection.database:
+            return stored_runs(self.connection.database, self.id, data_digest)
+        found = paged(
+            self.connection.client.search_runs, [self.id], f"tags.data_digest = '{data_digest}'"
+        )
         return [_stored_run(run) for run in found]
 
     def _of_first_release(self, runs: list[StoredRun], code: object) -> dict[object, StoredRun]:
@@ -87,7 +90,7 @@ class Publisher:
         found = {}
         for run in runs:
             if DESCRIPTION not in run.tags and run.tags.get("code_digest") == code:
-                data = self.client.get_run(run.id).data
+                data = self.connection.client.get_run(run.id).data
                 found[_likeness(data.params, data.metrics)] = run
         return found
 
@@ -96,27 +99,27 @@ class Publisher:
         kept: dict[str, StoredRun] = {}
         for run in sorted(runs, key=lambda run: (run.start, run.id)):
             if kept.setdefault(run.tags.get(KEY, run.id), run) is not run:
-                self.client.delete_run(run.id)
+                self.connection.client.delete_run(run.id)
         return list(kept.values())
 
     def _add(self, records: list[RunRecord]) -> list[str]:
-        location = self.experiment.artifact_location
-        if self.store.database and _folder(location):
-            ids = insert_runs(self.store.database, self.id, location, records)
+        location = self.experiment.location
+        if self.connection.database and local_folder(location):
+            ids = insert_runs(self.connection.database, self.id, location, records)
             self.added += len(ids)
             for run_id, record in zip(ids, records, strict=True):
                 self.log_files(run_id, f"{location}/{run_id}/artifacts", record)
             return ids
         ids = []
         for record in records:
-            run = _stored_run(self.client.create_run(self.id, record.start, record.all_tags))
+            run = _stored_run(
+                self.connection.client.create_run(self.id, record.start, record.all_tags)
+            )
             self._log(run, record)
             ids.append(run.id)
         return ids
 
     def _complete(self, run: StoredRun, record: RunRecord, present: set[str]) -> None:
-        from mlflow.entities import RunTag
-
         wanted = record.all_tags
         missing = wanted.keys() - run.tags.keys()
         if run.tags.get(KEY) != record.key:
@@ -124,11 +127,14 @@ class Publisher:
         if record.parent and run.tags.get(PARENT) not in present:
             missing.add(PARENT)
         if missing:
-            self.client.log_batch(run.id, tags=[RunTag(key, wanted[key]) for key in missing])
-        folder = _folder(run.address)
+            from mlflow.entities import RunTag
+
+            tags = [RunTag(key, wanted[key]) for key in missing]
+            self.connection.client.log_batch(run.id, tags=tags)
+        folder = local_folder(run.address)
         if run.status != "FINISHED":
             self._log(run, record)
-        elif self.store.database and folder and not folder.exists():
+        elif self.connection.database and folder and not folder.exists():
             self.log_files(run.id, run.address, record)
 
     def _log(self, run: StoredRun, record: RunRecord) -> None:
@@ -137,15 +143,17 @@ class Publisher:
         # With the run's own time, logging a value again after a crash adds nothing.
         metrics = [Metric(name, value, run.start, step) for name, step, value in record.points()]
         params = [Param(*pair) for pair in record.text_params.items()]
-        self.client.log_batch(run.id, metrics, params)
+        self.connection.client.log_batch(run.id, metrics, params)
         if record.dataset:
-            self.client.log_inputs(run.id, [DatasetInput(Dataset(**asdict(record.dataset)))])
+            self.connection.client.log_inputs(
+                run.id, [DatasetInput(Dataset(**asdict(record.dataset)))]
+            )
         self.log_files(run.id, run.address, record)
-        self.client.set_terminated(run.id)
+        self.connection.client.set_terminated(run.id)
         self.added += 1
 
     def log_files(self, run_id: str, address: str, record: RunRecord) -> None:
-        if self.store.database and (folder := _folder(address)):
+        if self.connection.database and (folder := local_folder(address)):
             # A new folder is written under another name, since one that exists counts as whole.
             draft = folder if folder.exists() else folder.with_name("draft")
             _write(record.files(), draft)
@@ -153,7 +161,7 @@ class Publisher:
             return
         with TemporaryDirectory() as temporary:
             _write(record.files(), Path(temporary))
-            self.client.log_artifacts(run_id, temporary)
+            self.connection.client.log_artifacts(run_id, temporary)
 
 
 def _stored_run(run: "Run") -> StoredRun:
@@ -166,15 +174,14 @@ def _likeness(params: Mapping[str, str], metrics: Mapping[str, float]) -> object
     return *map(params.get, _WHICH), *figures
 
 
-def _folder(address: str) -> Path | None:
+def local_folder(address: str) -> Path | None:
     if not address.startswith("file://"):
         return None
     return Path(url2pathname(address.removeprefix("file://")))
 
 
 def _write(files: Mapping[str, bytes], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+    for inner in {name.rpartition("/")[0] for name in files} | {""}:
+        (folder / inner).mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        if "/" in name:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

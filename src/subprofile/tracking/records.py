@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 KEY = "result_digest"
@@ -16,6 +16,7 @@ SIMULATED = "SIMULATED data, which say nothing about patients."
 _LONGEST_NAME, _LONGEST_VALUE = 250, 5000
 
 
+@lru_cache(1024)
 def metric_name(name: str) -> str:
     """Users' labels can be part of one, and MLflow takes few signs there."""
     return re.sub(r"[^\w. -]", "_", name)[:_LONGEST_NAME]
@@ -111,6 +112,15 @@ class StoredRun:
     status: str
     start: int  # ms
     address: str  # of its files
+    tags: dict[str, str]
+
+
+@dataclass(frozen=True)
+class StoredExperiment:
+    id: str
+    name: str
+    deleted: bool
+    location: str  # of its runs' files
     tags: dict[str, str]
 
 

@@ -61,7 +61,8 @@ def register(
     """Make `model` a version of `name` with an alias, and say what changed."""
     alias = alias or _default_alias(model)
     _check_names(name, alias)
-    with store.explained(f"register {name}"), store.open() as client:
+    with store.explained(f"register {name}"), store.connect() as connection:
+        client = connection.client
         found = client.search_registered_models(f"name = '{name}'")
         aliases = client.get_registered_model(name).aliases if found else {}
         old = client.get_model_version(name, aliases[alias]) if alias in aliases else None
@@ -72,9 +73,9 @@ def register(
             client.create_registered_model(name)
         if not (found and found[0].description):
             client.update_registered_model(name, _PURPOSE.format(name=name))
-        new, is_new = _version(Publisher(store, client, prefix, experiments.MODEL), name, model)
+        new, is_new = _version(Publisher(connection, prefix, experiments.MODEL), name, model)
         client.set_registered_model_alias(name, alias, new.version)
-        show_evaluations(client, model.checksum)
+        show_evaluations(connection, model.checksum)
         new = client.get_model_version(name, new.version)
     lines = [f"This model {'is now' if is_new else 'was already'} version {new.version} of {name}."]
     if old and str(old.version) != str(new.version):
@@ -135,18 +136,16 @@ def _objection(model: ModelFacts, old: "ModelVersion | None") -> str:
 
 def _version(publisher: Publisher, name: str, model: ModelFacts) -> tuple["ModelVersion", bool]:
     """A version that loads, and whether it is new."""
-    client = publisher.client
+    client = publisher.connection.client
     same = client.search_model_versions(f"name = '{name}' AND tags.{CHECKSUM} = '{model.checksum}'")
     for version in same:
-        if (run := _run(client, version)) and run.info.lifecycle_stage == "deleted":
-            client.restore_run(run.info.run_id)  # or `mlflow gc` would take its files
+        if (old := _run(client, version)) and old.info.lifecycle_stage == "deleted":
+            client.restore_run(old.info.run_id)  # or `mlflow gc` would take its files
     run = log_model(publisher, model)
-    tags = _tags(model) | {"commit": run.data.tags["commit"]}
+    tags = _tags(model) | {"commit": run.tags["commit"]}
     working = [version for version in same if _loads(client, version)]
-    source = f"{run.info.artifact_uri}/{PYFUNC}"
-    new = (
-        working[0] if working else client.create_model_version(name, source, run.info.run_id, tags)
-    )
+    source = f"{run.address}/{PYFUNC}"
+    new = working[0] if working else client.create_model_version(name, source, run.id, tags)
     for key in tags.keys() - new.tags.keys():
         client.set_model_version_tag(name, new.version, key, tags[key])
     inputs = "SCAN.nii.gz" if model.reads_scans else "TABLE.csv"
@@ -192,7 +191,7 @@ def _run(client: "MlflowClient", version: "ModelVersion") -> "Run | None":
 
 def _loads(client: "MlflowClient", version: "ModelVersion") -> bool:
     run = _run(client, version)
-    return run is not None and has_files(client, run)
+    return run is not None and has_files(run.info.artifact_uri, client.tracking_uri)
 
 
 def list_models(store: Store, name: str | None = None) -> list[str]:
@@ -251,7 +250,8 @@ def fetch(uri: str, study: Path | None) -> Model:
             version = client.get_model_version(name, number)
         if CHECKSUM not in version.tags:
             raise InputError(Problem(f"{uri} was not registered by `subprofile register`"))
-        if not ((run := _run(client, version)) and has_files(client, run)):
+        run = _run(client, version)
+        if not (run and has_files(run.info.artifact_uri, client.tracking_uri)):
             raise InputError(Problem(f"the files of {uri} were deleted from MLflow", _AGAIN))
         with TemporaryDirectory() as folder:
             address = f"{run.info.artifact_uri}/{PYFUNC}/{PORTABLE}"

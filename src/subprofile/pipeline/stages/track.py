@@ -3,20 +3,16 @@
 import hashlib
 import shlex
 from collections import ChainMap
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from subprofile.errors import InputError
 from subprofile.files.workspace import Workspace, read_json, read_workspace
-from subprofile.offline import offline
 from subprofile.progress import say, warn
 from subprofile.provenance import code_digest
 from subprofile.settings.joined import Settings
 from subprofile.study.settings import FAMILIES
 from subprofile.tracking.backend import Store
-from subprofile.tracking.internals import empty_database
 
 _RECEIPT = ".published"
 
@@ -27,18 +23,6 @@ def experiment_prefix(workspace: Workspace, settings: Settings) -> str:
     if "tracking" in settings.model_fields_set or not saved.is_file():
         return settings.tracking.experiment
     return read_json(saved)
-
-
-@contextmanager
-def warming_up(out: Path) -> Iterator[None]:
-    """While a first study's workers train, this process loads MLflow and builds its database."""
-    database = Store.of(out).database
-    if database is None or database.exists():
-        yield
-        return
-    with offline(), ThreadPoolExecutor(1) as background:
-        background.submit(empty_database)
-        yield
 
 
 def track(workspace: Workspace, settings: Settings) -> bool:

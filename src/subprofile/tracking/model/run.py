@@ -9,11 +9,12 @@ from subprofile.model.card import weakness
 from subprofile.model.folder import CARD, MODEL, TEXT, checksum
 from subprofile.study.statistics.estimate import Estimate
 from subprofile.tracking.model.pyfunc import pyfunc_files
-from subprofile.tracking.publishing import Publisher
+from subprofile.tracking.publishing import Publisher, local_folder
 from subprofile.tracking.records import (
     SIMULATED,
     CohortDataset,
     RunRecord,
+    StoredRun,
     fitted,
     markdown_table,
     plain,
@@ -21,7 +22,6 @@ from subprofile.tracking.records import (
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
     from mlflow.entities.model_registry import ModelVersion
 
 PYFUNC, CHECKSUM = "model", "model_checksum"
@@ -149,21 +149,22 @@ class ModelFacts:
         )
 
 
-def has_files(client: "MlflowClient", run: "Run") -> bool:
-    # By address, since the client remembers where a run's files were before a move.
+def has_files(address: str, tracking_uri: str) -> bool:
+    """By a run's address, since a client remembers where its files were before a move."""
+    if folder := local_folder(address):
+        return (folder / PYFUNC / "MLmodel").is_file()
     from mlflow.artifacts import list_artifacts
 
-    address = f"{run.info.artifact_uri}/{PYFUNC}"
-    listed = list_artifacts(address, tracking_uri=client.tracking_uri)
+    listed = list_artifacts(f"{address}/{PYFUNC}", tracking_uri=tracking_uri)
     return any(file.path.endswith("MLmodel") for file in listed)
 
 
-def log_model(publisher: Publisher, facts: ModelFacts) -> "Run":
+def log_model(publisher: Publisher, facts: ModelFacts) -> StoredRun:
     """The model's run, which is added or completed if need be."""
     (run_id,) = publisher.publish([record := facts.record()])
-    run = publisher.client.get_run(run_id)
-    if not has_files(publisher.client, run):
-        publisher.log_files(run_id, run.info.artifact_uri, record)
+    (run,) = (run for run in publisher.stored(facts.tags()["data_digest"]) if run.id == run_id)
+    if not has_files(run.address, publisher.connection.uri):
+        publisher.log_files(run.id, run.address, record)
     return run
 
 

@@ -4,23 +4,24 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from subprofile.files.spreadsheet import csv_line
+from subprofile.files.spreadsheet import csv_text
 from subprofile.report import run_picture
 from subprofile.study.results import Result
 from subprofile.study.statistics.metrics import ROC_POINTS
 
 # Nobody can read a larger relevance matrix.
 _LARGEST_MATRIX = 100
+_RATES = list(map(str, ROC_POINTS.round(4).tolist()))
 _DETAILS = ("centers", "controls_curve", "subgroups")
 
 
 def table(head: Iterable[object], rows: Iterable[Iterable[object]]) -> bytes:
-    return "".join(map(csv_line, [head, *rows])).encode()
+    return csv_text([head, *rows]).encode()
 
 
-def _numbers(head: Iterable[object], rows: Iterable[Iterable[float]]) -> bytes:
+def _numbers(head: Iterable[object], rows: Iterable[Iterable[object]]) -> bytes:
     """Numbers need no escaping, and most of a study's cells are these."""
-    return (csv_line(head) + "".join(f"{','.join(map(str, row))}\n" for row in rows)).encode()
+    return (csv_text([head]) + "".join(f"{','.join(map(str, row))}\n" for row in rows)).encode()
 
 
 def _records(rows: Sequence[Mapping[str, object]]) -> bytes:
@@ -38,7 +39,7 @@ def result_files(
 ) -> dict[str, bytes]:
     classes, names = result.design.classes, result.feature_names
     confusion = ([label, *row] for label, row in zip(classes, result.confusion, strict=True))
-    roc = zip(ROC_POINTS.round(4).tolist(), result.roc, strict=True)
+    roc = zip(_RATES, result.roc, strict=True)
     files = {
         "confusion_and_roc.svg": run_picture.confusion_and_roc(result, title, simulated),
         "confusion.csv": table(["true class", *(f"called {each}" for each in classes)], confusion),

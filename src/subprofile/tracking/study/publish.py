@@ -40,17 +40,17 @@ def publish_study(
     name = hashlib.sha256("".join(keys).encode()).hexdigest()[:8]
     model = ModelFacts(read_files(folder)) if study.card and study.card["available"] else None
     added, pages = 0, dict[str, str]()
-    with store.open() as client:
+    with store.connect() as connection:
         if store.database:
-            experiments.describe_default(client)
-        summaries = Publisher(store, client, prefix, experiments.STUDIES)
+            experiments.describe_default(connection)
+        summaries = Publisher(connection, prefix, experiments.STUDIES)
         for family, records in families.items():
-            publisher = Publisher(store, client, prefix, family)
+            publisher = Publisher(connection, prefix, family)
             publisher.publish(_marked(records, name))
             pages[family] = _add_means_view(publisher, name, study.classifiers)
             added += publisher.added
         if model:
-            publisher = Publisher(store, client, prefix, experiments.MODEL)
+            publisher = Publisher(connection, prefix, experiments.MODEL)
             log_model(publisher, model)
             added += publisher.added
         summaries.publish([_summary(study, name, folder, dataset, model, pages)])
@@ -72,7 +72,7 @@ def _add_means_view(publisher: Publisher, name: str, classifiers: list[str]) -> 
     by_classifier = [{"mode": "param", "groupByData": "classifier"}]
     state["groupBy"] = {"aggregateFunction": "average", "groupByKeys": by_classifier}
     tag = experiments.view_tag(name, f"Means of study {name}", state)
-    experiments.add_missing_tags(publisher.client, publisher.experiment, tag)
+    experiments.add_missing_tags(publisher.connection, publisher.experiment, tag)
     return experiments.view_address(publisher.id, name)
 
 
