@@ -306,7 +306,7 @@ stages:
     deps:
       - ${cohort.folder}
       - normalized
-      - results/work/ingest/analyzed.npy
+      - results/work/ingest
       - results/work/scores
       - results/work/maps/scores.parquet
       - results/model

@@ -11,7 +11,7 @@ from subprofile.model.sharing import Sharing
 from subprofile.study.data import BILATERAL, People, StudyData
 from subprofile.study.evaluate import Evaluator
 from subprofile.study.features.maker import FeatureMaker
-from subprofile.study.maps.classifier_maps import Mapper
+from subprofile.study.maps.classifier_maps import MapOrder, Mapper
 from subprofile.study.maps.patterns import fit_pattern
 from subprofile.study.maps.voxels import Voxels
 from subprofile.study.maps.weight_maps import recipe
@@ -34,7 +34,7 @@ def mapper_of(simulator, table, uptake, conceal=True):
     data = StudyData(
         People.from_rows(table, "HC"),
         {"adrp": Pattern(disease="AD")},
-        {"adrp": voxels.gram("adrp")},
+        voxels.grams(),
         {BILATERAL: cubes.features(logs)},
     )
     sharing = Sharing.of(data.people, 5, logs.mean(1))
@@ -49,7 +49,7 @@ def gmlvq_maps(mapper, classes, features):
     evaluator.feature_sets, evaluator.classifiers = [features], evaluator.classifiers[:1]
     (models,) = evaluator.run(with_baselines=False).models.values()
     result = {"experiment": "E", "features": features, "classifier": "gmlvq"}
-    found = mapper.maps(recipe(models, evaluator.controls), result, classes, differences=True)
+    found = mapper.maps([MapOrder(recipe(models, evaluator.controls), result, classes, True)])
     names = ((entry.file.partition("gmlvq_")[2], entry, values) for entry, values in found)
     return {name.removesuffix(".nii.gz"): pair for name, *pair in names}, models
 

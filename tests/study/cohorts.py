@@ -58,7 +58,7 @@ def make_voxels(uptake):
 
 def make_data(people, uptake, settings):
     voxels, profiles = make_voxels(uptake), log_profiles(uptake)
-    grams = {name: voxels.gram(name) for name in voxels.masks}
+    grams = voxels.grams()
     matrices = {"bilateral": CUBES.features(profiles), "regions": profiles[:, : len(REGIONS)]}
     return StudyData(people, settings.patterns, grams, matrices, names={"regions": REGIONS})
 

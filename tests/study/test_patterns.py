@@ -21,7 +21,7 @@ def test_the_planted_pattern_is_recovered_and_its_peaks_are_stable(disease, seed
     )
     voxels = Voxels(simulator.grid, np.flatnonzero(simulator.brain), uptake, masks, levels)
     data = StudyData(
-        People.from_rows(table, "HC"), {name: Pattern(disease=disease)}, {name: voxels.gram(name)}
+        People.from_rows(table, "HC"), {name: Pattern(disease=disease)}, voxels.grams()
     )
     maker, planted = (
         FeatureMaker(data, TrainingSettings()),

@@ -11,6 +11,8 @@ import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from subprofile.images.grid import Grid
 # Format 1 had only float32 arrays, and no scans that were left out.
 FORMAT = 2
 INDEX, MEAN, VALID = "index.json", "mean.npy", "valid.npy"
+_LONGEST_HEADER = 1024  # of an array file, where it ends with a newline
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ class ScanStore:
             raise _damaged(self.folder, "holds no finished scan store")
         self.grid = Grid.from_json(index["grid"])
         self.smoothness = np.array(index["smoothness"], float)
-        self._scans = _scans(index["entries"])
-        self.levels = np.array([scan.level for scan in self._scans])
+        self.scans = _scans(index["entries"])
+        self.levels = np.array([scan.level for scan in self.scans])
 
     @property
     def digest(self) -> str:
@@ -58,11 +61,11 @@ class ScanStore:
         return hashlib.sha256(summary.encode() + self.mean().tobytes()).hexdigest()
 
     def __len__(self) -> int:
-        return len(self._scans)
+        return len(self.scans)
 
     def read(self, i: int, voxels: np.ndarray | None = None) -> np.ndarray:
         """Scan `i`, or these voxels of it, as float32 in its own units; NaN where invalid."""
-        return load_scan(self.folder, self._scans[i], voxels)
+        return load_scan(self.folder, self.scans[i], voxels)
 
     def mean(self) -> np.ndarray:
         """The mean of the scans, each divided by its level; 0 where most are invalid."""
@@ -73,19 +76,62 @@ class ScanStore:
         return _load(self.folder / VALID)
 
 
+class MaskedScans:
+    """A store as a matrix of scans x voxels, of which any block can be read without the rest.
+
+    `voxels` are flat positions in rising order, and valid in every scan.
+    """
+
+    def __init__(self, store: ScanStore, voxels: np.ndarray) -> None:
+        self._store, self._voxels = store, voxels
+
+    def __len__(self) -> int:
+        return len(self._store)
+
+    def __getitem__(self, block: tuple[np.ndarray, ...], /) -> np.ndarray:
+        """Float32 uptake. `block` is from `np.ix_`, with columns in rising order."""
+        rows, voxels = block[0].ravel().tolist(), self._voxels[block[1].ravel()].astype(np.intp)
+        part, within = slice(int(voxels[0]), int(voxels[-1]) + 1), voxels - voxels[0]
+        uptake = np.empty((len(rows), len(voxels)), np.float32)
+        for row, values in zip(rows, uptake, strict=True):
+            scan = self._store.scans[row]
+            stored = _load(self._store.folder / scan.name, part).take(within)
+            np.multiply(stored, np.float32(scan.slope or 1), out=values)
+        return uptake
+
+
 def _damaged(path: Path, what: str) -> InputError:
     fix = "Delete the study's folder `work`, and run the study again."
     return InputError(Problem(f"This {what}.", fix, file=str(path)))
 
 
-def _load(path: Path) -> np.ndarray:
+def _load(path: Path, part: slice = slice(None)) -> np.ndarray:
+    """A flat array, or a `part` of it. Read and not mapped: a mapping holds a file descriptor."""
     try:
-        # Read and not mapped: a mapping holds a file descriptor for as long as the array lives.
-        return np.load(path)
+        with path.open("rb") as file:
+            dtype, size = _array_header(header := file.readline(_LONGEST_HEADER))
+            if os.fstat(file.fileno()).st_size != len(header) + size * dtype.itemsize:
+                raise EOFError
+            start, stop, _ = part.indices(size)
+            values = np.empty(stop - start, dtype)
+            file.seek(start * dtype.itemsize, os.SEEK_CUR)
+            if file.readinto(values.data) != values.nbytes:
+                raise EOFError
+            return values
     except MemoryError:
         raise
     except Exception as error:  # A damaged array header raises anything up to TokenError.
         raise _damaged(path, "file of the scan store is missing or damaged") from error
+
+
+@lru_cache(maxsize=8)
+def _array_header(header: bytes) -> tuple[np.dtype, int]:
+    """Parsing takes as long as reading a scan, and all scans have one of two headers."""
+    np.lib.format.read_magic(stream := BytesIO(header))
+    (size,), _, dtype = np.lib.format.read_array_header_1_0(stream)
+    if dtype.hasobject:
+        raise ValueError("An array of objects holds no voxels.")
+    return dtype, size
 
 
 def content_name(stored: np.ndarray) -> str:
@@ -107,7 +153,7 @@ def load_scan(folder: Path, scan: StoredScan, voxels: np.ndarray | None = None) 
     if voxels is not None:
         stored = stored.take(voxels)
     values = as_uptake(stored, scan.slope)
-    if not stored.all():
+    if not stored.min() > 0:
         values[stored == 0] = np.nan
     return values
 
@@ -132,7 +178,7 @@ def adopt_scan(previous: Path, folder: Path, scan: StoredScan) -> np.ndarray | N
     except InputError:
         return None
     dtype = np.float32 if scan.slope is None else np.uint16
-    if stored.ndim != 1 or stored.dtype != dtype or content_name(stored) != scan.name:
+    if stored.dtype != dtype or content_name(stored) != scan.name:
         return None
     try:
         os.link(previous / scan.name, folder / scan.name)

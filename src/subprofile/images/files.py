@@ -140,6 +140,15 @@ def read_voxels(path: Path, offset: int, size: int) -> np.ndarray:
     return content
 
 
+def packed(content: bytes) -> bytes:
+    """As gzip, with no name or time in it."""
+    stream, rest = isal_zlib.compressobj(1, wbits=31), memoryview(content)[16:]
+    # ISA-L's fast loop starts in a way that depends on its address in memory, so that one file in
+    # a thousand would differ. After a flush it has no start to make.
+    start = stream.compress(content[:16]) + stream.flush(isal_zlib.Z_SYNC_FLUSH)
+    return b"".join([start, stream.compress(rest), stream.flush()])
+
+
 def _unreadable(path: Path, error: OSError) -> InputError:
     cause = f"The file cannot be read: {error.strerror or error}."
     return refusal(path, cause, "Check the path, the permissions and the drive.")

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import deflate
 import nibabel as nib
 import numpy as np
 from nibabel.nifti1 import Nifti1Header, Nifti1Image
 from nibabel.orientations import apply_orientation
 from nibabel.spatialimages import SpatialImage
 
-from subprofile.images.files import COPY_AGAIN, VolumeFiles, locate, read_voxels, refusal
+from subprofile.images.files import COPY_AGAIN, VolumeFiles, locate, packed, read_voxels, refusal
 from subprofile.images.grid import Grid, Orientation, ScanDetails, Volume, resample
 from subprofile.images.header import Layout, checked_shape, in_ras_order, nifti_affine, read_layout
 from subprofile.images.options import VolumeOptions
@@ -213,5 +212,26 @@ def write_volume(
     path: str | Path, data: np.ndarray, grid: Grid, description: str = "", *, as_int16: bool = False
 ) -> None:
     """Write NIfTI, compressed if `path` ends in .gz. Equal data give equal bytes."""
-    content, path = nifti_bytes(data, grid, description, as_int16=as_int16), Path(path)
-    path.write_bytes(deflate.gzip_compress(content, 1) if path.suffix.lower() == ".gz" else content)
+    _save(Path(path), nifti_bytes(data, grid, description, as_int16=as_int16))
+
+
+class MaskedWriter:
+    """Writes what `write_volume` would, for many images that are 0 outside the voxels `index`."""
+
+    def __init__(self, grid: Grid, index: np.ndarray) -> None:
+        self._grid, self._size = grid, math.prod(grid.shape)
+        # In a file, the first axis runs fastest.
+        places = np.unravel_index(index, grid.shape)
+        self._places = np.ravel_multi_index(places, grid.shape, order="F")
+        self._headers: dict[str, bytes] = {}
+
+    def write(self, path: Path, values: np.ndarray, description: str) -> None:
+        data = np.zeros(self._size, np.float32)
+        if description not in self._headers:
+            self._headers[description] = nifti_bytes(data, self._grid, description)[: -data.nbytes]
+        data[self._places] = values
+        _save(path, self._headers[description] + data.data)
+
+
+def _save(path: Path, content: bytes) -> None:
+    path.write_bytes(packed(content) if path.suffix.lower() == ".gz" else content)

@@ -6,6 +6,7 @@ absolute difference.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -60,7 +61,7 @@ class Cubes:
         labels[~(kept[cube] & inside & (left | right))] = 2 * pairs
         return cls(labels[index], pairs)
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
         """Voxels in each left cube, then in each right one."""
         return np.bincount(self.labels)[: 2 * self.pairs]
@@ -78,8 +79,9 @@ class Cubes:
         return np.hstack([mean, np.abs(left - right) / 2]).reshape(*logs.shape[:-1], -1)
 
     def paint(self, values: np.ndarray) -> np.ndarray:
-        """From one value a pair to one a voxel, the same on both sides, and 0 where unused."""
-        return np.concatenate([values, values, [0]])[self.labels]
+        """From (..., pairs) to (..., voxels), the same on both sides, and 0 where unused."""
+        unused = np.zeros_like(values[..., :1])
+        return np.concatenate([values, values, unused], axis=-1).take(self.labels, axis=-1)
 
 
 def feature_scales(

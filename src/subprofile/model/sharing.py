@@ -119,8 +119,10 @@ class Sharing:
             scan = store.read(row)
             valid = scan > 0
             scan *= weights[row] / np.float32(store.levels[row])
-            np.add(total, scan, out=total, where=valid)
-            np.add(reach, weights[row], out=reach, where=valid)
+            # Adding under a mask is several times slower, even if the mask is full.
+            where = True if valid.all() else valid
+            np.add(total, scan, out=total, where=where)
+            np.add(reach, weights[row], out=reach, where=where)
         # Where few scans are valid, the mean would be that of those few.
         mean = np.divide(total, reach, out=np.zeros_like(total), where=reach > 0.75)
         mean = mean.clip(0).reshape(store.grid.shape)

@@ -167,6 +167,7 @@ STAGES = (
         ),
         settings=("maps", "volumes", *_FITTING),
         results=("maps",),
+        has_jobs=False,
         opens_named_files=True,
     ),
     Stage(
@@ -174,7 +175,7 @@ STAGES = (
         "Score the projected people, list each scan's scores, and follow people over time.",
         "follow.follow",
         layers=("model", "normalize", "study"),
-        reads=(*_work("ingest/analyzed.npy", "scores", "maps/scores.parquet"), "model"),
+        reads=(*_work("ingest", "scores", "maps/scores.parquet"), "model"),
         settings=("table", "project", "volumes", *_FITTING),
         results=("scores.csv",),
         takes_table=True,

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from subprofile.cohort.store import MaskedScans, ScanStore
 from subprofile.files.workspace import Workspace, read_json
 from subprofile.images.grid import Grid
 from subprofile.study.data import OWN, TABLE, People, StudyData
@@ -39,6 +40,10 @@ def _mapped(file: Path) -> np.ndarray:
     return np.asarray(np.load(file, mmap_mode="r"))
 
 
+def load_store(workspace: Workspace) -> ScanStore:
+    return ScanStore(workspace.work("ingest") / "volumes")
+
+
 def load_voxels(workspace: Workspace, threads: int = 1) -> Voxels:
     work = workspace.work("scores")
     info = read_json(work / "scores.json")
@@ -47,8 +52,7 @@ def load_voxels(workspace: Workspace, threads: int = 1) -> Voxels:
             dict(zip(info["patterns"], layout[key], strict=True)) for key in ("masks", "levels")
         )
         index = layout["index"]
-    shape = len(next(iter(levels.values()))), len(index)
-    uptake = np.asarray(np.memmap(work / "uptake.float32", np.float32, "r", shape=shape))
+    uptake = MaskedScans(load_store(workspace), index)
     return Voxels(Grid.from_json(info["grid"]), index, uptake, masks, levels, threads)
 
 

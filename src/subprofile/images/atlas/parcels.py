@@ -58,13 +58,17 @@ class Parcels:
         self.position = np.full(len(index), -1)
         for place, members in enumerate(self.members):
             self.position[members] = place
+        self._order = np.concatenate([np.zeros(0, np.intp), *self.members])
+        self.starts = np.cumsum([0, *self.sizes])[:-1]
+
+    def by_region(self, values: np.ndarray) -> np.ndarray:
+        """Values (..., voxels) as the `members` of one region after another, from its `starts`."""
+        return values.take(self._order, axis=-1)
 
     def means(self, values: np.ndarray) -> np.ndarray:
         """From shape (..., voxels) to (..., regions)."""
-        means = np.empty((*values.shape[:-1], len(self.regions)))
-        for place, members in enumerate(self.members):
-            means[..., place] = values[..., members].mean(axis=-1, dtype=np.float64)
-        return means
+        sums = np.add.reduceat(self.by_region(values), self.starts, axis=-1, dtype=np.float64)
+        return sums / self.sizes
 
     def paint(self, values: np.ndarray) -> np.ndarray:
         """From shape (..., regions) to (..., voxels), with 0 outside all regions.

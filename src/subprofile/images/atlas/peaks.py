@@ -28,14 +28,16 @@ def region_peaks(parcels: Parcels, values: np.ndarray) -> list[RegionPeak]:
     values : array of shape (voxels,)
         The map in the voxels of `parcels`. Where it is 0 or NaN, it is taken not to reach.
     """
-    rows = []
-    mapped = np.nan_to_num(values) != 0
-    for region, voxels in zip(parcels.regions, parcels.members, strict=True):
-        members = voxels[mapped[voxels]]
-        if not len(members):
+    rows, ordered = [], parcels.by_region(values)
+    ordered[np.isnan(ordered)] = 0
+    sums = np.add.reduceat(ordered, parcels.starts, dtype=np.float64).tolist()
+    parts = np.split(ordered, parcels.starts[1:])
+    for region, members, part, total in zip(
+        parcels.regions, parcels.members, parts, sums, strict=False
+    ):
+        if not (count := int(np.count_nonzero(part != 0))):
             continue
-        mean = float(values[members].mean())
-        voxel = members[np.argmax(values[members] * np.sign(mean))]
-        x, y, z = np.rint(parcels.points[voxel]).astype(int).tolist()
-        rows.append(RegionPeak(region, len(members), mean, float(values[voxel]), (x, y, z)))
+        place = part.argmax() if total > 0 else part.argmin()
+        x, y, z = map(round, parcels.points[members[place]].tolist())
+        rows.append(RegionPeak(region, count, total / count, float(part[place]), (x, y, z)))
     return sorted(rows, key=lambda row: -abs(row.mean))

@@ -61,16 +61,13 @@ def scan_inputs(
     space = shared_space(voxels, scans.store, sharing, rows)
     cubes = Cubes.of(space.grid.shape, space.grid.affine, voxels.index)
     cells = scan_cells(space, cubes) if cubes else None
-    levels, in_cells = (
-        np.zeros(len(people)),
-        np.zeros((len(people), len(cells.place) if cells else 0)),
-    )
-    for row, uptake in enumerate(voxels.uptake):
-        logs = np.log(uptake, dtype=np.float64)
+    levels = np.zeros(len(people))
+    in_cells = np.zeros((len(people), len(cells.place) if cells else 0))
+    for row in range(len(people)):
+        logs = np.log(scans.store.read(row, voxels.index), dtype=np.float64)
         levels[row] = logs.mean()
         if cells:
             in_cells[row] = cells.means(logs) - levels[row]
-        voxels.release()
     norms = scan_norms(voxels, levels, scans.store, space, lines, rows)
 
     mixture = fitted.features.mixture(fitted.rule.weights.T)
@@ -84,7 +81,7 @@ def scan_inputs(
     if has_controls:
         drawn = first_scans(people, np.flatnonzero(baseline.drawn))
         ages = people.age[drawn] if baseline.span else np.full(len(drawn), np.nan)
-        profiles = (np.log(voxels.uptake[row]) for row in drawn)
+        profiles = (np.log(scans.store.read(row, voxels.index)) for row in drawn)
         mean = Volume(space.mean_image, space.grid)
         regional = fit_regional_norms(mean, space.index, profiles, ages, people.center[drawn])
     return Inputs(weights, norms, cells, in_cells, space, asymmetry, regional)

@@ -121,8 +121,8 @@ def scan_norms(
     """`lines` are everyone's and the baseline group's, and `levels` each scan's mean log uptake."""
     everyone, baseline = lines
 
-    def summarize(_: slice, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logs -= levels[:, None]
+    def summarize(_: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logs -= (levels - voxels.level)[:, None]
         mean, usual, slope = np.array([everyone.mean, baseline.mean, baseline.slope]) @ logs
         own = np.flatnonzero(baseline.drawn)
         residuals = logs[own] - usual - np.outer(baseline.years[own], slope)

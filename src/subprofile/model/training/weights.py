@@ -23,4 +23,4 @@ def voxel_weights(
     # The features are relative to the mean over all pairs, which centering the weights also does.
     means = means - means.mean(axis=1, keepdims=True)
     sizes = np.r_[cubes.sizes, 1][cubes.labels]
-    return np.array([cubes.paint(row) for row in means]) / (2 * sizes), differences
+    return cubes.paint(means) / (2 * sizes), differences

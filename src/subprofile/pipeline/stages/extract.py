@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from subprofile.cohort.masks import every_scan_mask, mean_mask
 from subprofile.cohort.store import ScanStore
@@ -105,12 +106,12 @@ def scores(workspace: Workspace, settings: Settings) -> None:
     sharing = Sharing.of_scans(load_people(work), settings.validation.min_group, store)
     np.save(work / "mean.npy", sharing.mean_image(store))
     with workers(settings.compute, local=True), progress("Extracting scores"):
-        for name, matrix in _extract(work, store, inside, reductions).items():
+        threads = local_workers(settings.compute)
+        for name, matrix in _extract(work, store, inside, reductions, threads).items():
             matrices.setdefault(name, []).append(matrix)
         _save_matrices(work, matrices)
-        voxels = load_voxels(workspace, local_workers(settings.compute))
-        for name in patterns:
-            np.save(work / f"gram_{name}.npy", voxels.gram(name))
+        for name, gram in load_voxels(workspace, threads).grams().items():
+            np.save(work / f"gram_{name}.npy", gram)
 
 
 def _own_patterns(grid: Grid, index: np.ndarray, settings: Settings) -> Reduction:
@@ -128,26 +129,24 @@ def _own_patterns(grid: Grid, index: np.ndarray, settings: Settings) -> Reductio
 
 
 def _extract(
-    work: Path, store: ScanStore, inside: np.ndarray, reductions: dict[str, Reduction]
+    work: Path, store: ScanStore, inside: np.ndarray, reductions: dict[str, Reduction], threads: int
 ) -> dict[str, np.ndarray]:
-    """Write the masked voxels, and return each reduction of them."""
+    """Write which voxels are masked and each scan's levels, and return each reduction of them."""
     index = np.flatnonzero(inside.any(axis=0))
     inside = inside[:, index]
-    averaging = inside / inside.sum(axis=1, keepdims=True)
-    levels = np.empty((len(inside), len(store)))
-    rows: dict[str, list[np.ndarray]] = {name: [] for name in reductions}
-    # Written and not mapped: a full disk under a mapping kills the process without a message.
-    with (work / "uptake.float32").open("wb") as matrix:
-        for row in range(len(store)):
-            uptake = store.read(row, index)
-            matrix.write(uptake.data)
-            logs = np.log(uptake, dtype=np.float64)
-            levels[:, row] = averaging @ logs
-            logs -= logs.mean()
-            for name, reduction in reductions.items():
-                rows[name].append(reduction.apply(logs))
-    np.savez(work / "layout.npz", index=index, masks=inside, levels=levels)
-    return {name: np.array(values) for name, values in rows.items()}
+    outside = [np.flatnonzero(~mask) for mask in inside]
+
+    def reduced(row: int) -> tuple[list[float], list[np.ndarray]]:
+        logs = np.log(store.read(row, index), dtype=np.float64)
+        level = logs.mean()
+        logs -= level
+        levels = [level - logs[rest].sum() / (len(logs) - len(rest)) for rest in outside]
+        return levels, [reduction.apply(logs) for reduction in reductions.values()]
+
+    parallel = Parallel(threads, backend="threading")
+    levels, rows = zip(*parallel(delayed(reduced)(row) for row in range(len(store))), strict=True)
+    np.savez(work / "layout.npz", index=index, masks=inside, levels=np.transpose(levels))
+    return {name: np.array([row[i] for row in rows]) for i, name in enumerate(reductions)}
 
 
 def _save_matrices(work: Path, matrices: dict[str, list[np.ndarray]]) -> None:

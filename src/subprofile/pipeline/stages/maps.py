@@ -1,14 +1,14 @@
 """The `maps` stage: disease patterns, mean scans and classifiers as brain images."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
-from subprofile.cohort.store import ScanStore
 from subprofile.errors import InputError, Problem
 from subprofile.files.spreadsheet import write_csv
 from subprofile.files.workspace import Workspace, read_json, write_json
@@ -18,13 +18,13 @@ from subprofile.images.volumes import read_map
 from subprofile.methods.bilateral import Cubes
 from subprofile.model.sharing import Sharing
 from subprofile.names import slugs
-from subprofile.pipeline.compute import workers
-from subprofile.pipeline.saved import load_data, load_mean_image, load_voxels
+from subprofile.pipeline.compute import local_workers, workers
+from subprofile.pipeline.saved import load_data, load_mean_image, load_store, load_voxels
 from subprofile.progress import progress
 from subprofile.settings.joined import Settings
 from subprofile.study.data import OWN, People, StudyData
 from subprofile.study.features.maker import FeatureMaker
-from subprofile.study.maps.classifier_maps import Mapper
+from subprofile.study.maps.classifier_maps import MapOrder, Mapper
 from subprofile.study.maps.map_files import Map, MapWriter, Written, region_table
 from subprofile.study.maps.patterns import (
     fit_pattern,
@@ -39,6 +39,8 @@ from subprofile.study.maps.weight_maps import MapRecipe
 
 # Each scan's z-score, by pattern.
 Scores = dict[str, np.ndarray]
+# Results x voxels that are mapped in one pass over the scans. A result has two or three maps.
+_BATCH_VALUES = 16_000_000
 
 
 def maps(workspace: Workspace, settings: Settings) -> None:
@@ -69,31 +71,18 @@ def scan_rows(workspace: Workspace, people: People) -> pd.DataFrame:
 def _make(
     workspace: Workspace, data: StudyData, settings: Settings, folder: Path, simulated: bool
 ) -> tuple[MapSummary, Scores]:
-    voxels, store = load_voxels(workspace), ScanStore(workspace.work("ingest") / "volumes")
-    sharing = Sharing.of_scans(data.people, settings.validation.min_group, store)
+    voxels = replace(load_voxels(workspace, local_workers(settings.compute)), precision=np.float32)
+    sharing = Sharing.of_scans(data.people, settings.validation.min_group, load_store(workspace))
     mean = load_mean_image(workspace)
     misfit = atlas.misfit(Volume(mean, voxels.grid))
     parcels, named_by = _parcels(voxels, misfit, settings)
     writer = MapWriter(folder, voxels, parcels, simulated)
     cubes = Cubes.of(voxels.grid.shape, voxels.grid.affine, voxels.index)
     mapper = Mapper(data, voxels, cubes, mean.ravel()[voxels.index] > 0, sharing.concealed)
-    recipes = [
-        (workspace.work(family) / "recipes.npz", number, entry)
-        for family in dict.fromkeys(settings.maps.families)
-        for number, entry in enumerate(read_json(workspace.work(family) / "recipes.json"))
-    ]
-    sizes = {
-        entry["result"]["experiment"]: (len(entry["classes"]), entry["people"])
-        for _, _, entry in recipes
-        if set(entry["classes"]) <= set(data.people.diagnosis)
-    }
-    widest = max(sizes, key=sizes.__getitem__, default=None)
-    jobs = [delayed(_cohort_maps)(writer, mapper, sharing, settings)]
-    for file, number, entry in recipes:
-        differences = entry["result"]["experiment"] == widest
-        jobs.append(delayed(_classifier_maps)(writer, mapper, file, number, entry, differences))
-    (written, patterns, z), *others = Parallel(batch_size=1)(jobs)
-    written += [each for batch in others for each in batch]
+    written, patterns, z = _cohort_maps(writer, mapper, sharing, settings)
+    orders, step = _orders(workspace, data.people, settings), _BATCH_VALUES // len(voxels.index) + 1
+    while batch := list(islice(orders, step)):
+        written += writer.write(mapper.maps(batch))
     if parcels:
         write_csv(region_table(written).assign(simulated=simulated), folder / "regions.csv")
     index = [MapEntry(file="mean.nii.gz", kind="mean"), *(entry for entry, _ in written)]
@@ -132,7 +121,7 @@ def _parcels(voxels: Voxels, misfit: str, settings: Settings) -> tuple[atlas.Par
 def _cohort_maps(
     writer: MapWriter, mapper: Mapper, sharing: Sharing, settings: Settings
 ) -> tuple[list[Written], dict[str, PatternSummary], Scores]:
-    voxels = writer.voxels
+    voxels = mapper.voxels
     found, patterns, z = _patterns(FeatureMaker(mapper.data, settings), voxels, settings)
     for name, mask in voxels.masks.items():
         found.append((MapEntry(file=f"masks/{name}.nii.gz", kind="mask", pattern=name), mask))
@@ -178,25 +167,28 @@ def _means(people: People, voxels: Voxels, sharing: Sharing) -> Iterator[Map]:
     }
     if not groups:
         return
-    weights = np.array([sharing.weights(members) for members in groups.values()])
+    weights = np.array([sharing.weights(members) for members in groups.values()], np.float32)
     means = np.hstack(list(voxels.each_run(lambda _, logs: weights @ logs)))
-    means -= (weights @ next(iter(voxels.levels.values())))[:, None]
     names = slugs(f"{center} {label}" for center, label in groups)
     for (center, label), name, mean in zip(groups, names, means, strict=True):
         entry = MapEntry(file=f"means/{name}.nii.gz", kind="group_mean", center=center, label=label)
         yield entry, np.exp(mean)
 
 
-def _classifier_maps(
-    writer: MapWriter,
-    mapper: Mapper,
-    file: Path,
-    number: int,
-    entry: dict[str, Any],
-    differences: bool,
-) -> list[Written]:
-    with np.load(file) as arrays:
-        own = (key for key in arrays if key.startswith(f"{number}/"))
-        mixture = {key.partition("/")[2]: arrays[key] for key in own}
-    recipe = MapRecipe([tuple(key) for key in entry["maps"]], entry["offsets"], mixture)
-    return writer.write(mapper.maps(recipe, entry["result"], entry["classes"], differences))
+def _orders(workspace: Workspace, people: People, settings: Settings) -> Iterator[MapOrder]:
+    folders = [workspace.work(family) for family in dict.fromkeys(settings.maps.families)]
+    listed = {folder: read_json(folder / "recipes.json") for folder in folders}
+    sizes = {
+        entry["result"]["experiment"]: (len(entry["classes"]), entry["people"])
+        for entry in chain(*listed.values())
+        if set(entry["classes"]) <= set(people.diagnosis)
+    }
+    widest = max(sizes, key=sizes.__getitem__, default=None)
+    for folder, entries in listed.items():
+        with np.load(folder / "recipes.npz") as arrays:
+            for number, entry in enumerate(entries):
+                own = (key for key in arrays if key.startswith(f"{number}/"))
+                mixture = {key.partition("/")[2]: arrays[key] for key in own}
+                recipe = MapRecipe([tuple(key) for key in entry["maps"]], entry["offsets"], mixture)
+                result = entry["result"]
+                yield MapOrder(recipe, result, entry["classes"], result["experiment"] == widest)

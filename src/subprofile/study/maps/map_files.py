@@ -1,14 +1,14 @@
 """Writing maps as NIfTI files and, with an atlas, as a table of regions and peaks."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from subprofile.images.atlas import Parcels, RegionPeak, region_peaks
-from subprofile.images.volumes import write_volume
+from subprofile.images.volumes import MaskedWriter, write_volume
 from subprofile.study.maps.summary import MapEntry
 from subprofile.study.maps.voxels import Voxels
 
@@ -17,28 +17,33 @@ Map = tuple[MapEntry, np.ndarray]
 Written = tuple[MapEntry, list[RegionPeak]]
 
 
-@dataclass(frozen=True, eq=False)
 class MapWriter:
-    folder: Path
-    voxels: Voxels
-    parcels: Parcels | None
-    simulated: bool
+    def __init__(self, folder: Path, voxels: Voxels, parcels: Parcels | None, simulated: bool):
+        self._folder, self._voxels, self._parcels = folder, voxels, parcels
+        self._mark = ", simulated data" if simulated else ""
+        self._files = MaskedWriter(voxels.grid, voxels.index)
 
     def write_image(self, entry: MapEntry, image: np.ndarray) -> None:
-        path = self.folder / entry.file
-        path.parent.mkdir(exist_ok=True)
-        label = f"subprofile {entry.kind}{', simulated data' if self.simulated else ''}"
-        write_volume(path, image, self.voxels.grid, label)
+        """A map that reaches beyond the mask."""
+        write_volume(self._path(entry), image, self._voxels.grid, self._label(entry))
 
     def write(self, maps: Iterable[Map]) -> list[Written]:
-        written = []
-        for entry, values in maps:
-            self.write_image(entry, self.voxels.image(values))
-            peaks = []
-            if self.parcels and entry.kind != "mask":
-                peaks = region_peaks(self.parcels, values)
-            written.append((entry, peaks))
-        return written
+        parallel = Parallel(self._voxels.threads, backend="threading")
+        return parallel(delayed(self._write)(*each) for each in maps)
+
+    def _write(self, entry: MapEntry, values: np.ndarray) -> Written:
+        self._files.write(self._path(entry), values, self._label(entry))
+        if self._parcels is None or entry.kind == "mask":
+            return entry, []
+        return entry, region_peaks(self._parcels, values)
+
+    def _path(self, entry: MapEntry) -> Path:
+        path = self._folder / entry.file
+        path.parent.mkdir(exist_ok=True)
+        return path
+
+    def _label(self, entry: MapEntry) -> str:
+        return f"subprofile {entry.kind}{self._mark}"
 
 
 def region_table(written: list[Written]) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from subprofile.study.data import People
 from subprofile.study.features.maker import FeatureMaker
 from subprofile.study.features.ssm import PATTERN_VARIANCE, Components
 from subprofile.study.maps.voxels import Voxels
+from subprofile.study.maps.weight_maps import narrowed
 from subprofile.study.splits import cross_validation
 from subprofile.study.statistics.metrics import by_person
 
@@ -84,7 +85,10 @@ def pattern_spread(maker: FeatureMaker, voxels: Voxels, name: str, resamples: in
         drawn = np.concatenate([rng.choice(group, len(group)) for group in groups])
         times = np.bincount(drawn, minlength=people.person.max() + 1)[people.person[rows]]
         mixtures.append(_mixture(maker.groups.fit(name, np.repeat(rows, times))))
-    return voxels.mix({name: np.hstack(mixtures)}, lambda run: run.std(axis=0, ddof=1))
+    drawn = np.hstack(mixtures)
+    # Only sums of squares are needed, and there are often far fewer scans than resamples.
+    factor = narrowed(drawn - drawn.mean(axis=1, keepdims=True)) / np.sqrt(resamples - 1)
+    return voxels.mix({name: factor}, lambda run: np.sqrt(np.einsum("ij,ij->j", run, run)))
 
 
 def own_pattern_z(covariates: Covariates, expression: np.ndarray) -> np.ndarray:

@@ -1,11 +1,11 @@
 """The cohort's voxels within its masks, visited in blocks so that memory stays bounded."""
 
-import mmap
+import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
-from typing import Self, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -13,57 +13,82 @@ from joblib import Parallel, delayed
 from subprofile.images.grid import Grid
 from subprofile.study.features.base import Mixture
 
-_BLOCK_VALUES = 1_000_000
+# Much is read at a time, since each scan is a file. Little is worked on, so that it stays cached.
+_READ_VALUES, _RUN_VALUES = 6_000_000, 500_000
+_SHORTEST_READ, _SHORTEST_RUN = 8192, 2048
 T = TypeVar("T")
+
+
+class Uptake(Protocol):
+    """A float32 matrix of scans x voxels, which need not be in memory. An array will do."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, block: tuple[np.ndarray, ...], /) -> np.ndarray:
+        """`block` is from `np.ix_`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Voxels:
     grid: Grid
     index: np.ndarray  # (voxels,): flat positions in the grid
-    uptake: np.ndarray  # (scans, voxels) float32, usually memory-mapped
+    uptake: Uptake
     masks: dict[str, np.ndarray]  # (voxels,) for each pattern
     levels: dict[str, np.ndarray]  # (scans,): mean log uptake in each pattern's whole mask
     threads: int = 1
+    precision: type = np.float64  # float32 takes half the time, and will do for a map
+
+    @property
+    def level(self) -> np.ndarray:
+        """What is taken from each scan's log uptake to give its profile."""
+        return next(iter(self.levels.values()))
 
     def each_run(
-        self, work: Callable[[slice, np.ndarray], T], rows: np.ndarray | None = None, width: int = 0
+        self,
+        work: Callable[[np.ndarray, np.ndarray], T],
+        rows: np.ndarray | None = None,
+        width: int = 0,
+        within: np.ndarray | None = None,
     ) -> Iterator[T]:
-        """`work(run, log uptake of rows)` for each run of voxels, in order.
+        """`work(run, profiles of rows)` for each run of voxels, or of those `within`, in order.
 
         Runs do not depend on the number of threads, so sums over them do not either. `width` is
         the number of rows that `work` makes, if that can exceed the number it is given.
         """
-        count = len(self.uptake) if rows is None else len(rows)
-        step = max(2048, _BLOCK_VALUES // max(count, width, 1))
+        scans = np.arange(len(self.uptake)) if rows is None else rows
+        voxels = np.arange(len(self.index)) if within is None else np.flatnonzero(within)
+        step = max(_SHORTEST_RUN, _RUN_VALUES // max(len(scans), width, 1))
+        stride = step * math.ceil(max(_SHORTEST_READ, _READ_VALUES / max(len(scans), 1)) / step)
+        scales: np.ndarray = np.exp(-self.level[scans, None]).astype(self.precision)
 
-        def visit(run: slice) -> T:
-            uptake = self.uptake[:, run] if rows is None else self.uptake[rows, run]
-            logs = np.log(uptake, dtype=np.float64)
-            self.release()
-            return work(run, logs)
+        def runs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for first in range(0, len(voxels), stride):
+                read = voxels[first : first + stride]
+                uptake = self.uptake[np.ix_(scans, read)]
+                for start in range(0, len(read), step):
+                    yield read[start : start + step], uptake[:, start : start + step]
 
-        runs = (slice(start, start + step) for start in range(0, len(self.index), step))
+        def visit(run: np.ndarray, uptake: np.ndarray) -> T:
+            relative = uptake * scales
+            return work(run, np.log(relative, out=relative))
+
         parallel = Parallel(self.threads, backend="threading", return_as="generator")
-        return parallel(delayed(visit)(run) for run in runs)
+        return parallel(delayed(visit)(*each) for each in runs())
 
-    def release(self) -> None:
-        """Hand mapped pages back to the file cache, or each process would hold the whole matrix."""
-        source: object = self.uptake
-        while isinstance(source, np.ndarray):
-            source = source.base
-        if isinstance(source, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            source.madvise(mmap.MADV_DONTNEED)
+    def grams(self) -> dict[str, np.ndarray]:
+        """For each pattern, the inner products of all scans' log profiles in its mask."""
 
-    def gram(self, name: str) -> np.ndarray:
-        """Inner products of all scans' log profiles in a pattern's mask."""
+        def summed(within: np.ndarray) -> np.ndarray:
+            products = self.each_run(lambda _, logs: logs @ logs.T, within=within)
+            return reduce(operator.iadd, products, np.zeros((len(self.level),) * 2))
 
-        def products(run: slice, logs: np.ndarray) -> np.ndarray:
-            logs -= self.levels[name][:, None]
-            logs *= self.masks[name][run]
-            return logs @ logs.T
-
-        return reduce(operator.iadd, self.each_run(products))
+        # Masks mostly coincide, so one product serves nearly every voxel.
+        shared = np.all(list(self.masks.values()), axis=0)
+        common, grams = summed(shared), {}
+        for name, mask in self.masks.items():
+            shift = self.levels[name] - self.level
+            grams[name] = common + summed(mask & ~shared) - mask.sum() * np.outer(shift, shift)
+        return grams
 
     def mix(
         self, mixture: Mixture, summary: Callable[[np.ndarray], np.ndarray] = lambda values: values
@@ -71,38 +96,19 @@ class Voxels:
         """A mixture's vectors as (vectors x voxels), or a voxelwise `summary` of them."""
         rows = np.flatnonzero(np.any([weights.any(axis=1) for weights in mixture.values()], axis=0))
         width = next(iter(mixture.values())).shape[1]
-        terms = [
-            (w[rows].T, self.levels[name] @ w, self.masks[name]) for name, w in mixture.items()
-        ]
-        joint, level = (np.sum([term[i] for term in terms], axis=0) for i in (0, 1))
+        masks = np.array([self.masks[name] for name in mixture])
+        weights: np.ndarray = np.array([w[rows].T for w in mixture.values()], self.precision)
+        shifts = [(self.levels[name] - self.level) @ w for name, w in mixture.items()]
+        levels: np.ndarray = np.array(shifts, self.precision)[..., None]
+        joint, level = weights.sum(axis=0), levels.sum(axis=0)
 
-        def vectors(run: slice, logs: np.ndarray) -> np.ndarray:
+        def vectors(run: np.ndarray, logs: np.ndarray) -> np.ndarray:
             # Masks mostly coincide, so one product serves nearly every voxel.
             values = joint @ logs
-            values -= level[:, None]
-            edge = np.flatnonzero(~np.all([mask[run] for _, _, mask in terms], axis=0))
-            parts = ((w @ logs[:, edge] - own[:, None]) * mask[run][edge] for w, own, mask in terms)
-            values[:, edge] = reduce(operator.iadd, parts)
+            values -= level
+            edge = np.flatnonzero(~masks[:, run].all(axis=0))
+            parts = (weights @ logs[:, edge] - levels) * masks[:, None, run[edge]]
+            values[:, edge] = parts.sum(axis=0)
             return summary(values)
 
         return np.concatenate(list(self.each_run(vectors, rows, width)), axis=-1)
-
-    def image(self, values: np.ndarray, fill: float = 0.0) -> np.ndarray:
-        """One value per voxel, put back into the grid."""
-        flat = np.full(np.prod(self.grid.shape), fill, dtype=np.float32)
-        flat[self.index] = values
-        return flat.reshape(self.grid.shape)
-
-    def axial_slices(self, count: int = 4) -> Self:
-        """The same cohort on a few evenly spread slices, which is enough for a quick picture."""
-        height = self.index % self.grid.shape[2]
-        chosen = np.quantile(height, np.linspace(0.1, 0.9, count), method="nearest")
-        kept = np.flatnonzero(np.isin(height, chosen))
-        masks = {name: mask[kept] for name, mask in self.masks.items()}
-        return replace(
-            self,
-            index=self.index[kept],
-            uptake=self.uptake.take(kept, axis=1),
-            masks=masks,
-            threads=1,
-        )

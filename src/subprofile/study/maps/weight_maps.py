@@ -54,7 +54,7 @@ def recipe(models: list[Trained], controls: np.ndarray | None = None) -> MapReci
     mixture = _mean(weights)
     if factors:
         stacked = np.block([[factor[name] for factor in factors] for name in mixture])
-        for name, part in zip(mixture, np.split(_narrow(stacked), len(mixture)), strict=True):
+        for name, part in zip(mixture, np.split(narrowed(stacked), len(mixture)), strict=True):
             mixture[name] = np.hstack([mixture[name], part])
         mixture |= {CHANGES + name: part for name, part in _mean(changes).items()}
     return MapRecipe(maps, np.mean(offsets, axis=0).tolist(), mixture)
@@ -64,7 +64,7 @@ def _mean(mixtures: list[Mixture]) -> Mixture:
     return {name: np.mean([each[name] for each in mixtures], axis=0) for name in mixtures[0]}
 
 
-def _narrow(factor: np.ndarray) -> np.ndarray:
+def narrowed(factor: np.ndarray) -> np.ndarray:
     """The same factor · factorᵀ, and so the same relevance, with no more columns than used rows."""
     used = factor.any(axis=1)
     narrow = np.zeros((len(factor), min(used.sum(), factor.shape[1])))
