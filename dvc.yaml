@@ -1,5 +1,5 @@
 # Written by `subprofile upgrade`.
-# `persist` keeps a stage's earlier files until the stage itself replaces them, whole.
+# `persist` keeps a stage's earlier files. It replaces only those that a change reaches, each whole.
 stages:
   demo:
     desc: Simulate a cohort, unless cohort.folder names your own.
@@ -21,7 +21,8 @@ stages:
       - cohort.folder
       - demo
     outs:
-      - demo
+      - demo:
+          cache: false
   normalize:
     desc: Register native-space scans to a template, if normalize.enabled.
     cmd: subprofile stage normalize
@@ -47,10 +48,9 @@ stages:
     outs:
       - normalized:
           persist: true
-  ingest:
-    desc: Read and check the table and every scan, and store the volumes on one 
-      grid.
-    cmd: subprofile stage ingest
+  scores:
+    desc: Read and check the cohort, choose the masks, and extract the scores.
+    cmd: subprofile stage ingest masks scores
     deps:
       - ${cohort.folder}
       - normalized
@@ -58,6 +58,7 @@ stages:
       - src/subprofile/files
       - src/subprofile/images
       - src/subprofile/methods
+      - src/subprofile/model
       - src/subprofile/names.py
       - src/subprofile/normalize
       - src/subprofile/pipeline
@@ -74,10 +75,12 @@ stages:
       - quality
       - normalize
       - patterns
-      - mask.file
       - maps.atlas
       - maps.atlas_labels
       - maps.own_patterns
+      - protocol
+      - mask
+      - validation.min_group
     outs:
       - results/work/ingest:
           persist: true
@@ -85,23 +88,34 @@ stages:
           persist: true
       - results/quality.html:
           persist: true
-  plan:
-    desc: Give each family its experiments, and only the settings that reach 
-      them.
-    cmd: subprofile stage plan
+      - results/work/masks:
+          persist: true
+      - results/work/scores:
+          persist: true
+  train:
+    desc: Train and test the experiments and the portable model, and make the 
+      brain maps.
+    cmd: subprofile stage plan model within center pooled transfer diagnostics 
+      maps follow
     deps:
-      - results/work/ingest/people.npz
+      - ${cohort.folder}
+      - normalized
+      - results/work/ingest
+      - results/work/scores
       - src/subprofile/cohort
       - src/subprofile/files
       - src/subprofile/images
       - src/subprofile/methods
+      - src/subprofile/model
       - src/subprofile/names.py
+      - src/subprofile/normalize
       - src/subprofile/pipeline
       - src/subprofile/provenance.py
       - src/subprofile/settings
       - src/subprofile/study
       - src/subprofile/tables
     params:
+      - cohort
       - experiments
       - primary
       - protocol
@@ -117,233 +131,40 @@ stages:
       - harmonization
       - statistics
       - tracking
-    outs:
-      - results/work/plan
-  masks:
-    desc: Choose the voxels of each disease pattern.
-    cmd: subprofile stage masks
-    deps:
-      - ${cohort.folder}
-      - results/work/ingest
-      - src/subprofile/cohort
-      - src/subprofile/files
-      - src/subprofile/images
-      - src/subprofile/methods
-      - src/subprofile/model
-      - src/subprofile/names.py
-      - src/subprofile/pipeline
-      - src/subprofile/provenance.py
-      - src/subprofile/settings
-      - src/subprofile/study
-      - src/subprofile/tables
-    params:
-      - protocol
-      - patterns
-      - mask
+      - maps
       - volumes
-      - validation.min_group
+      - table
+      - project
     outs:
-      - results/work/masks
-  scores:
-    desc: Extract the masked voxels, and the Gram matrices that folds refit 
-      SSM/PCA from.
-    cmd: subprofile stage scores
-    deps:
-      - ${cohort.folder}
-      - results/work/ingest
-      - results/work/masks
-      - src/subprofile/cohort
-      - src/subprofile/files
-      - src/subprofile/images
-      - src/subprofile/methods
-      - src/subprofile/model
-      - src/subprofile/names.py
-      - src/subprofile/pipeline
-      - src/subprofile/provenance.py
-      - src/subprofile/settings
-      - src/subprofile/study
-      - src/subprofile/tables
-    params:
-      - maps.own_patterns
-      - volumes
-      - validation.min_group
-    outs:
-      - results/work/scores
-  model:
-    desc: Fit and test the portable model.
-    cmd: subprofile stage model
-    deps:
-      - results/work/ingest
-      - results/work/scores
-      - src/subprofile/cohort
-      - src/subprofile/files
-      - src/subprofile/images
-      - src/subprofile/methods
-      - src/subprofile/model
-      - src/subprofile/names.py
-      - src/subprofile/pipeline
-      - src/subprofile/provenance.py
-      - src/subprofile/settings
-      - src/subprofile/study
-      - src/subprofile/tables
-    params:
-      - protocol
-      - seed
-      - features
-      - classifiers
-      - covariates
-      - components
-      - gmlvq
-      - svm
-      - validation
-      - tuning.folds
-      - experiments
-    outs:
+      - results/work/plan:
+          persist: true
       - results/work/model:
           persist: true
       - results/model:
           persist: true
-  train:
-    foreach:
-      - within
-      - center
-      - pooled
-      - transfer
-    do:
-      desc: Train and test one family of experiments.
-      cmd: subprofile stage ${item}
-      deps:
-        - results/work/plan/${item}.json
-        - results/work/scores
-        - src/subprofile/cohort
-        - src/subprofile/files
-        - src/subprofile/images
-        - src/subprofile/methods
-        - src/subprofile/names.py
-        - src/subprofile/pipeline
-        - src/subprofile/provenance.py
-        - src/subprofile/settings
-        - src/subprofile/study
-        - src/subprofile/tables
-      outs:
-        - results/work/${item}
-  diagnostics:
-    desc: Check the leading results' calibration and learning curves, and list 
-      who was missed.
-    cmd: subprofile stage diagnostics
-    deps:
-      - results/work/ingest
-      - results/work/scores
-      - results/work/within
-      - results/work/center
-      - results/work/pooled
-      - results/work/transfer
-      - src/subprofile/cohort
-      - src/subprofile/files
-      - src/subprofile/images
-      - src/subprofile/methods
-      - src/subprofile/model
-      - src/subprofile/names.py
-      - src/subprofile/pipeline
-      - src/subprofile/provenance.py
-      - src/subprofile/settings
-      - src/subprofile/study
-      - src/subprofile/tables
-    params:
-      - primary
-    outs:
+      - results/work/within:
+          persist: true
+      - results/work/center:
+          persist: true
+      - results/work/pooled:
+          persist: true
+      - results/work/transfer:
+          persist: true
       - results/work/diagnostics:
           persist: true
       - results/misclassified.csv:
           persist: true
-  maps:
-    desc: Turn patterns, group means and classifiers into brain images.
-    cmd: subprofile stage maps
-    deps:
-      - ${cohort.folder}
-      - results/work/ingest
-      - results/work/scores
-      - results/work/within/recipes.json
-      - results/work/within/recipes.npz
-      - results/work/center/recipes.json
-      - results/work/center/recipes.npz
-      - results/work/pooled/recipes.json
-      - results/work/pooled/recipes.npz
-      - results/work/transfer/recipes.json
-      - results/work/transfer/recipes.npz
-      - src/subprofile/cohort
-      - src/subprofile/files
-      - src/subprofile/images
-      - src/subprofile/methods
-      - src/subprofile/model
-      - src/subprofile/names.py
-      - src/subprofile/pipeline
-      - src/subprofile/provenance.py
-      - src/subprofile/settings
-      - src/subprofile/study
-      - src/subprofile/tables
-    params:
-      - maps
-      - volumes
-      - protocol
-      - seed
-      - features
-      - classifiers
-      - covariates
-      - components
-      - gmlvq
-      - svm
-      - validation
-    outs:
       - results/work/maps:
           persist: true
       - results/maps:
           persist: true
-  follow:
-    desc: Score the projected people, list each scan's scores, and follow people
-      over time.
-    cmd: subprofile stage follow
-    deps:
-      - ${cohort.folder}
-      - normalized
-      - results/work/ingest
-      - results/work/scores
-      - results/work/maps/scores.parquet
-      - results/model
-      - src/subprofile/cohort
-      - src/subprofile/files
-      - src/subprofile/images
-      - src/subprofile/methods
-      - src/subprofile/model
-      - src/subprofile/names.py
-      - src/subprofile/normalize
-      - src/subprofile/pipeline
-      - src/subprofile/provenance.py
-      - src/subprofile/settings
-      - src/subprofile/study
-      - src/subprofile/tables
-    params:
-      - cohort
-      - table
-      - project
-      - volumes
-      - protocol
-      - seed
-      - features
-      - classifiers
-      - covariates
-      - components
-      - gmlvq
-      - svm
-      - validation
-    outs:
       - results/work/follow:
           persist: true
       - results/scores.csv:
           persist: true
   report:
     desc: Write the tables, the figures and the report.
-    cmd: subprofile stage report
+    cmd: subprofile stage report plots
     deps:
       - results/work/ingest
       - results/work/plan/design.json
@@ -381,6 +202,8 @@ stages:
       - results/metrics.csv:
           persist: true
           cache: false
+      - results/work/plots:
+          persist: true
       - results/plots:
           persist: true
     metrics:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.warm import run_command
+
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
 # Every kind of result, with little of each.
@@ -54,13 +56,19 @@ def call(*command, status=0, env=None, **options):
         env=environment(**(env or {})),
         **options,
     )
+    return _checked(done, status)
+
+
+def cli(*arguments, status=0, env=None, cwd="."):
+    """The same for `subprofile`, with its libraries imported already."""
+    words = list(map(str, arguments))
+    return _checked(run_command(words, environment(**(env or {})), Path(cwd).absolute()), status)
+
+
+def _checked(done, status):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
-
-
-def cli(*arguments, **options):
-    return call("subprofile", *arguments, **options)
 
 
 def free_port():

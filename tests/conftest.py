@@ -10,6 +10,14 @@ from tests.commands import QUICK, ROOT, cli, sets
 
 prepare_environment()
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+# Tests run on every core already, and BLAS's idle threads would spin.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
+def pytest_collection_modifyitems(items):
+    """The first process starts with the files that need `finished`, so that no other waits."""
+    waiting = {item.path for item in items if "finished" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in waiting)
 
 
 @pytest.fixture(scope="session")

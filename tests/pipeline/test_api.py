@@ -119,7 +119,8 @@ def test_a_dataframe_and_another_classifier_give_a_study(tmp_path):
 def test_a_script_with_its_own_classifier_keeps_its_environment_and_stays_quiet(tmp_path):
     feature_table(tmp_path / "t.csv")
     (tmp_path / "script.py").write_text(SCRIPT)
-    ours = [name for name in os.environ if name.startswith(("MLFLOW", "DVC", "DO_NOT"))]
+    prefixes = "MLFLOW", "DVC", "DO_NOT", "OMP", "OPENBLAS"
+    ours = [name for name in os.environ if name.startswith(prefixes)]
     unset = [word for name in ours for word in ("-u", name)]
     done = call("env", *unset, sys.executable, "script.py", cwd=tmp_path)
     assert done.stdout == ""

@@ -8,10 +8,9 @@ import shutil
 import pandas as pd
 from ruamel.yaml import YAML
 
+from subprofile.pipeline.graph import PLOTS, STAGES
 from tests.commands import GIT, ROOT, call, cli
 from tests.pipeline.outputs import metrics, result_runs
-
-TRAINING = {f"train@{family}" for family in ("within", "center", "pooled", "transfer")}
 
 
 def edit(study, **sections):
@@ -23,9 +22,12 @@ def edit(study, **sections):
 
 
 def repro(study):
-    return set(re.findall(r"Running stage '(.+)'", call("dvc", "repro", cwd=study).stdout)) - {
-        "version"
-    }
+    """DVC's stages that ran, and those of ours in them that were redone."""
+    done = call("dvc", "repro", cwd=study)
+    ran = set(re.findall(r"Running stage '(.+)'", done.stdout)) - {"version"}
+    named = " ".join(re.findall(r"^> subprofile stage (.+)", done.stdout, re.M)).split()
+    kept = re.findall(r"^(\w+): up to date$", done.stderr, re.M)
+    return ran, {stage.name for stage in (*STAGES, PLOTS)} & set(named) - set(kept)
 
 
 def test_a_study_from_init_to_a_second_clone(tmp_path):
@@ -49,13 +51,13 @@ def test_a_study_from_init_to_a_second_clone(tmp_path):
         tuning={"trials": 2, "folds": 2},
         harmonization={"methods": ["controls"]},
         maps={"bootstraps": 20},
-        compute={"workers": 1},
+        compute={"workers": 2},
     )
     call("dvc", "add", "data", cwd=study)
-    assert repro(study) >= TRAINING
+    assert repro(study)[1] == {stage.name for stage in (*STAGES, PLOTS)}
     first = len(metrics(study / "results"))
     assert len(result_runs(study)) == first
-    assert repro(study) == {"track"}
+    assert repro(study)[0] == {"track"}
 
     call("git", "add", ".", cwd=study)
     call("git", "commit", "-m", "Study", cwd=study, env=GIT)
@@ -68,7 +70,9 @@ def test_a_study_from_init_to_a_second_clone(tmp_path):
 
     edit(study, tuning={"trials": 3})
     assert "tuning.trials" in call("dvc", "params", "diff", cwd=study).stdout
-    assert repro(study) == {"plan", "train@transfer", "diagnostics", "report", "track"}
+    ran, redone = repro(study)
+    assert ran == {"train", "report", "track"}
+    assert redone - {"plots"} == {"plan", "transfer", "diagnostics", "report"}
     table = metrics(study / "results")
     assert len(result_runs(study)) == first + table["tuned"].sum()
     shown = json.loads(call("dvc", "metrics", "show", "--json", cwd=study).stdout)
@@ -99,10 +103,15 @@ def test_a_study_from_init_to_a_second_clone(tmp_path):
     call("git", "commit", "--all", "-m", "More trials", cwd=study, env=GIT)
     call("git", "clone", "--config", "core.autocrlf=true", study, clone := tmp_path / "clone")
     call("dvc", "pull", cwd=clone)
-    assert repro(clone) == {"track"}
+    assert repro(clone) == ({"demo", "track"}, set())
     assert len(result_runs(clone)) == first
 
     (clone / "mlflow.db").unlink()
     shutil.rmtree(clone / "mlruns")
-    assert repro(clone) == {"track"}
+    assert repro(clone)[0] == {"track"}
     assert len(result_runs(clone)) == first
+
+    # What each stage was made from has come along, so a teammate retrains no more than we would.
+    edit(clone, maps={"bootstraps": 21})
+    done = cli("stage", "plan", "model", "pooled", "maps", cwd=clone)
+    assert re.findall(r"(\w+): up to date", done.stderr) == ["plan", "model", "pooled"]

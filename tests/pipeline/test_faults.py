@@ -4,14 +4,16 @@ import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from subprocess import PIPE
 
+import psutil
 import pytest
 from joblib import Parallel, delayed
 
 from subprofile.errors import StoppedError
 from subprofile.pipeline.compute import workers
 from subprofile.settings.joined import ComputeSettings
-from tests.commands import QUICK, cli, free_port, kill, sets, started, wait_until
+from tests.commands import QUICK, call, cli, free_port, kill, sets, started, wait_until
 from tests.pipeline.outputs import feature_table, metrics, result_runs
 
 OPTIONS = sets(*QUICK)
@@ -43,6 +45,15 @@ def run_count(out):
         return database.execute("SELECT count(*) FROM runs").fetchone()[0]
 
 
+def forks(process):
+    def found():
+        parent = psutil.Process(process.pid)
+        return [each for each in parent.children() if each.cmdline() == parent.cmdline()]
+
+    wait_until(lambda: len(found()) == 2, process)
+    return found()
+
+
 def test_a_killed_run_loses_nothing_and_blocks_nothing(earlier):
     table, out = earlier
     before, results = contents(out), len(metrics(out))
@@ -68,7 +79,7 @@ def test_a_write_that_fails_leaves_the_earlier_results(earlier):
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     again = ["run", table, "--out", out, *OPTIONS, *sets("seed=1")]
-    done = cli(*again, status=1, preexec_fn=little_room)
+    done = call("subprofile", *again, status=1, preexec_fn=little_room)
     assert "Earlier results are whole" in done.stderr
     assert contents(out) == before
 
@@ -76,6 +87,22 @@ def test_a_write_that_fails_leaves_the_earlier_results(earlier):
 def test_a_worker_process_that_is_killed_stops_the_run_with_advice():
     with pytest.raises(StoppedError, match="memory"), workers(ComputeSettings(workers=2)):
         Parallel()(delayed(signal.raise_signal)(signal.SIGKILL) for _ in range(2))
+
+
+def test_a_forked_worker_that_is_killed_stops_the_run_and_a_killed_run_leaves_none(earlier):
+    table, out = earlier
+    again = ["subprofile", "run", table, "--out", out, *OPTIONS]
+    again += sets("seed=1", "compute.workers=2")
+    with started(*again, stderr=PIPE, text=True) as process:
+        forks(process)[0].kill()
+        assert "lower compute.workers" in process.communicate(timeout=120)[1]
+    assert process.returncode == 1
+
+    with started(*again) as process:
+        orphans = forks(process)
+        process.kill()
+    left = psutil.wait_procs(orphans, timeout=10)[1]
+    assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_a_rerun_spares_other_files_and_adds_no_run_after_a_move(earlier):
@@ -87,8 +114,9 @@ def test_a_rerun_spares_other_files_and_adds_no_run_after_a_move(earlier):
     ]
     for file in mine:
         file.write_text("mine")
-    (out / "work" / ".subprofile-stages").unlink()  # so that every stage writes again
-    cli("run", table, "--out", out, *OPTIONS)
+    for record in out.glob("work/*/.subprofile-record"):  # so that every stage writes again
+        record.unlink()
+    assert "up to date" not in cli("run", table, "--out", out, *OPTIONS).stderr
     assert all(file.read_text() == "mine" for file in mine)
     assert run_count(out) == count
     for run in result_runs(out):

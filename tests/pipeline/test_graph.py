@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from subprofile import provenance
 from subprofile.files.workspace import open_workspace
 from subprofile.pipeline.dvc.pipeline_file import pipeline, pipeline_text
-from subprofile.pipeline.graph import DEMO, NORMALIZE, STAGES, is_within
+from subprofile.pipeline.graph import DEMO, NORMALIZE, PLOTS, STAGES, is_within
 from subprofile.settings.joined import Settings
 from subprofile.settings.loading import load_settings
 from subprofile.tables.table import read_table
@@ -44,7 +44,7 @@ def reached(imports, module):
     return {name if (ROOT / "src/subprofile" / name).is_dir() else f"{name}.py" for name in names}
 
 
-@pytest.mark.parametrize("stage", [DEMO, NORMALIZE, *STAGES], ids=lambda stage: stage.name)
+@pytest.mark.parametrize("stage", [DEMO, NORMALIZE, *STAGES, PLOTS], ids=lambda stage: stage.name)
 def test_a_stage_depends_on_all_the_code_that_it_imports(imports, stage):
     assert reached(imports, stage.module) - SILENT - set(stage.code) == set()
     assert all((ROOT / "src/subprofile" / part).exists() for part in stage.code)
@@ -79,6 +79,12 @@ def test_dvc_yaml_is_made_from_the_description():
     assert (ROOT / "dvc.yaml").read_text() == pipeline_text(pipeline(from_source=True))
 
 
+def test_dvc_runs_each_stage_once():
+    commands = [stage["cmd"].split()[2:] for stage in pipeline(from_source=True)["stages"].values()]
+    names = [stage.name for stage in (DEMO, NORMALIZE, *STAGES, PLOTS)]
+    assert sorted(name for command in commands for name in command) == sorted([*names, "track"])
+
+
 def test_dvc_watches_every_setting_that_changes_results():
     stages = pipeline(from_source=True)["stages"].values()
     watched = {key for stage in stages for key in stage.get("params", [])}
@@ -109,7 +115,7 @@ def test_a_stage_reads_and_writes_only_what_is_listed(tiny_cohort, tmp_path):
     table, undeclared = read_table(tiny_cohort, settings.table), {}
     sys.addaudithook(watch)
     try:
-        for stage in STAGES:
+        for stage in (*STAGES, PLOTS):
             with open_workspace(tmp_path) as workspace:
                 looked_up.clear()
                 opened.clear()

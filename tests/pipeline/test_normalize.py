@@ -39,7 +39,7 @@ def test_the_command_dvc_and_run_normalize_alike_and_go_on_after_a_failure(tmp_p
         validation={"min_group": 4},
         normalize={"enabled": True, "template": "data/template.nii"},
     )
-    assert "dvc add data" in call("dvc", "repro", "ingest", cwd=tmp_path).stderr
+    assert "dvc add data" in call("dvc", "repro", "scores", cwd=tmp_path).stderr
     assert (tmp_path / "results/quality.csv").read_bytes() == (
         tmp_path / "out/quality.csv"
     ).read_bytes()

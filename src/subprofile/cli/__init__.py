@@ -9,7 +9,7 @@ import typer
 from subprofile.cli import cohort, evaluation, model, study, tracking
 from subprofile.cli.terminal import prepare_streams, show_messages
 from subprofile.errors import InputError, Problem, StoppedError
-from subprofile.exiting import collect_rarely, exit_quickly
+from subprofile.exiting import collect_rarely, exit_quickly, reuse_memory
 from subprofile.offline import prepare_environment
 from subprofile.progress import say
 
@@ -43,7 +43,11 @@ def _options(
 
 
 def main() -> None:
+    # Results depend on these. Set before the libraries load, they also spare starting threads.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[name] = "1"
     collect_rarely()
+    reuse_memory()
     exit_quickly()
     prepare_streams()
     show_messages()

@@ -21,15 +21,9 @@ def run(
 ) -> None:
     """Run the whole study, with no git or DVC. A second run redoes only what has changed."""
     settings = study_settings(params, overrides)
-    from subprofile.files.workspace import WORK
-    from subprofile.pipeline.graph import STAGES
-    from subprofile.pipeline.preload import preload
-
-    if not (out / WORK).is_dir():  # all stages will run, so there is no need to wait and see
-        preload(STAGES, settings.compute)
     from subprofile.pipeline.run import run_stages
 
-    run_stages(table, out, settings, {}, lambda stages: preload(stages, settings.compute))
+    run_stages(table, out, settings, {}, fork=True)
     say(f"\nRead {out / 'report.html'}; every result is in {out / 'metrics.csv'}.")
 
 
@@ -66,8 +60,8 @@ def upgrade(
 
 
 @app.command(hidden=True)
-def stage(name: str) -> None:
+def stage(names: list[str]) -> None:
     """Run one stage of dvc.yaml."""
     from subprofile.pipeline.dvc.stage import run_stage
 
-    run_stage(name)
+    run_stage(*names)

@@ -12,6 +12,7 @@ from subprofile.cohort.voxel_rows import VoxelRows
 from subprofile.errors import InputError, Problem
 from subprofile.files.workspace import open_workspace
 from subprofile.images.volumes import read_mask
+from subprofile.pipeline.compute import forking
 from subprofile.pipeline.stages.ingest import check_cohort, read_scans, tell, write_quality
 from subprofile.progress import printable, say
 from subprofile.settings.joined import Settings
@@ -23,7 +24,8 @@ def check_table(table: Path, out: Path | None, settings: Settings) -> None:
     found = read_table(table, settings.table, project=settings.project)
     with TemporaryDirectory(prefix="subprofile-") as scratch:
         volumes = Path(scratch, "volumes")
-        checked = check_cohort(found, settings, volumes)
+        with forking(settings.compute):
+            checked = check_cohort(found, settings, volumes)
         if out and not checked.problems:
             with open_workspace(out) as workspace:
                 workspace.start("check")

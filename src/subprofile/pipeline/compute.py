@@ -1,8 +1,10 @@
 """Where jobs run: in worker processes on this machine, or on a Dask cluster."""
 
+import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 
 from joblib import cpu_count, parallel_config
@@ -10,12 +12,30 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
 from subprofile.errors import InputError, Problem, StoppedError
-from subprofile.exiting import exit_quickly
+from subprofile.exiting import collect_rarely, exit_quickly, reuse_memory
+from subprofile.pipeline.forked import ForkedJobs, ForkedWorkers, WorkerEnded
 from subprofile.settings.joined import ComputeSettings
+
+_FORKED: ContextVar[ForkedWorkers] = ContextVar("forked")
 
 
 def local_workers(settings: ComputeSettings) -> int:
     return settings.workers or cpu_count()
+
+
+@contextmanager
+def forking(settings: ComputeSettings) -> Iterator[None]:
+    """Within this, `workers` are forks of this process. So import what their jobs need first."""
+    # On other systems, libraries do not survive a fork.
+    if sys.platform != "linux" or settings.scheduler or local_workers(settings) == 1:
+        yield
+        return
+    with threadpool_limits(1), closing(ForkedWorkers(local_workers(settings))) as forked:
+        token = _FORKED.set(forked)
+        try:
+            yield
+        finally:
+            _FORKED.reset(token)
 
 
 @contextmanager
@@ -35,6 +55,8 @@ def workers(
         if settings.scheduler and not local:
             backend = stack.enter_context(_cluster(settings.scheduler, shared or []))
             config = parallel_config(backend, n_jobs=-1)
+        elif forked := _FORKED.get(None):
+            config = parallel_config(ForkedJobs(forked), n_jobs=forked.count)
         else:
             count = local_workers(settings)
             # Large arrays are mapped from work/ already. joblib would copy others to files.
@@ -43,14 +65,20 @@ def workers(
                 n_jobs=count,
                 inner_max_num_threads=1,
                 max_nbytes=None,
-                initializer=exit_quickly,
+                initializer=_start_worker,
             )
         try:
             with config:
                 yield
-        except TerminatedWorkerError as error:
+        except (TerminatedWorkerError, WorkerEnded) as error:
             cause = "A worker process was ended. If memory ran out, lower compute.workers"
             raise StoppedError(cause) from error
+
+
+def _start_worker() -> None:
+    collect_rarely()
+    reuse_memory()
+    exit_quickly()
 
 
 def _cluster(address: str, shared: list[object]) -> AbstractContextManager[object]:

@@ -1,4 +1,4 @@
-"""Which stages of `subprofile run` are up to date, by a digest of all that each depends on."""
+"""Which stages are up to date, by a digest of all that each depends on."""
 
 import hashlib
 import json
@@ -10,13 +10,15 @@ from typing import Any
 import joblib
 
 from subprofile.errors import InputError
-from subprofile.files.workspace import WORK, Workspace, read_cache, write_json
+from subprofile.files.workspace import Workspace, read_cache, write_json
 from subprofile.images.files import locate
 from subprofile.pipeline.graph import STAGES, Stage, is_within
 from subprofile.progress import Message
 from subprofile.provenance import code_digest, versions
 from subprofile.settings.joined import Settings
 from subprofile.tables.table import Table
+
+_RECORD = ".subprofile-record"
 
 
 def scan_files(table: Table) -> list[Path]:
@@ -26,24 +28,25 @@ def scan_files(table: Table) -> list[Path]:
 
 
 class StageRecord:
-    """What each stage in a folder was made from, and what it said."""
+    """What each stage in a folder was made from, and what it said.
 
-    def __init__(self, workspace: Workspace, settings: Settings, table: Table) -> None:
+    That is kept in the stage's work folder, so DVC versions it with the stage's files.
+    """
+
+    def __init__(self, workspace: Workspace, settings: Settings, table: Table | None) -> None:
         self._workspace = workspace
-        self._file = workspace.root / WORK / ".subprofile-stages"
-        self._entries = read_cache(self._file)
         self._settings = settings.model_dump(mode="json")
         self._versions = versions()
         # Taken before reading, so that a file that changes meanwhile is read again next time.
-        self._table = [joblib.hash(table), _stamps(scan_files(table))]
+        self._table = None if table is None else [joblib.hash(table), _stamps(scan_files(table))]
         self._named_files = _stamps(settings.files().values())
-        self._listings: dict[str, dict[str, str]] = {}
+        self._listings = {name: workspace.listing(name) for name in workspace.stages()}
+        self._added: dict[str, dict[str, Any]] = {}
 
     def reuse(self, stage: Stage) -> list[Message] | None:
         """A stage's messages if its results can stay. The stages that it needs must be settled."""
-        self._listings[stage.name] = self._workspace.listing(stage.name)
-        match self._entries.get(stage.name):
-            case [digest, messages] if digest == self._digest(stage):
+        match read_cache(self._workspace.earlier(stage.name) / _RECORD):
+            case {"digest": digest, "messages": messages} if digest == self._digest(stage):
                 if not self._workspace.changed(stage.name):
                     return [(level, text) for level, text in messages]
         return None
@@ -51,17 +54,22 @@ class StageRecord:
     def add(self, stage: Stage, messages: list[Message], *, reusable: bool) -> None:
         """Note a stage that has just written its draft."""
         self._listings[stage.name] = self._workspace.seal(stage.name)
-        self._entries[stage.name] = [self._digest(stage) if reusable else None, messages]
+        digest = self._digest(stage) if reusable else None
+        self._added[stage.name] = {"digest": digest, "messages": messages}
 
     def save(self) -> None:
-        write_json(self._file, self._entries)
+        """Once the drafts are in place."""
+        for name, entry in self._added.items():
+            file = self._workspace.earlier(name) / _RECORD
+            file.unlink(missing_ok=True)  # it may be a link into DVC's cache
+            write_json(file, entry)
 
     def _digest(self, stage: Stage) -> str:
         inputs = {
             name: digest
             for other in STAGES
             if stage.needs(other)
-            for name, digest in self._listings[other.name].items()
+            for name, digest in self._listings.get(other.name, {}).items()
             if is_within(name, stage.reads)
         }
         parts: list[Any] = [
@@ -71,7 +79,7 @@ class StageRecord:
             self._named_files if stage.opens_named_files else None,
             code_digest(*stage.code),
             self._versions,
-            self._listings[stage.name],  # another command may have replaced the stage's files
+            self._listings.get(stage.name),  # another command may have replaced the stage's files
         ]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 

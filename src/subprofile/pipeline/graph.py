@@ -34,7 +34,6 @@ class Stage:
     results: tuple[str, ...] = ()
     takes_table: bool = False
     opens_named_files: bool = False  # those of `Settings.files`
-    has_jobs: bool = True  # for worker processes
     late_imports: tuple[str, ...] = ()  # what its jobs import only when they run
 
     @property
@@ -74,7 +73,6 @@ DEMO = Stage(
     "prepare.simulate_cohort",
     layers=("normalize", "report", "simulate"),
     settings=("cohort.folder", "demo"),
-    late_imports=("subprofile.cohort.simulate",),
 )
 NORMALIZE = Stage(
     "normalize",
@@ -102,7 +100,6 @@ STAGES = (
         layers=("study",),
         reads=_work("ingest/people.npz"),
         settings=("experiments", "primary", *_TRAINING, "tracking"),
-        has_jobs=False,
     ),
     Stage(
         "masks",
@@ -111,7 +108,6 @@ STAGES = (
         layers=("model", "study"),
         reads=_work("ingest"),
         settings=("protocol", "patterns", "mask", "volumes", "validation.min_group"),
-        has_jobs=False,
         opens_named_files=True,
     ),
     Stage(
@@ -122,7 +118,6 @@ STAGES = (
         reads=_work("ingest", "masks"),
         settings=("maps.own_patterns", "volumes", "validation.min_group"),
         opens_named_files=True,
-        has_jobs=False,
     ),
     Stage(
         "model",
@@ -167,7 +162,6 @@ STAGES = (
         ),
         settings=("maps", "volumes", *_FITTING),
         results=("maps",),
-        has_jobs=False,
         opens_named_files=True,
     ),
     Stage(
@@ -179,7 +173,6 @@ STAGES = (
         settings=("table", "project", "volumes", *_FITTING),
         results=("scores.csv",),
         takes_table=True,
-        has_jobs=False,
     ),
     Stage(
         "report",
@@ -194,4 +187,14 @@ STAGES = (
         ),
         results=("report.html", "figures", "tables", "metrics.csv", "summary.json"),
     ),
+)
+
+# Only a DVC study has this one.
+PLOTS = Stage(
+    "plots",
+    "Name copies of the figures for `dvc plots`.",
+    "plots.plots",
+    layers=("study",),
+    reads=(*_work("report/figures.json"), "figures"),
+    results=("plots",),
 )

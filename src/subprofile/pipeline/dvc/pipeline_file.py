@@ -1,23 +1,35 @@
 """`dvc.yaml`, made from the description of the stages."""
 
 import io
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import Any
 
 from ruamel.yaml import YAML
 
-from subprofile.files.workspace import WORK
-from subprofile.pipeline.graph import DEMO, NORMALIZE, STAGES, Stage
+from subprofile.pipeline.graph import DEMO, NORMALIZE, PLOTS, STAGES, Stage, is_within
 from subprofile.study.settings import FAMILIES
 
-VERSION_FILE, PLOTS = "subprofile.version", "plots"
+VERSION_FILE = "subprofile.version"
 _COHORT = "${cohort.folder}"
 # Aggregates small enough for git. DVC keeps every other result.
 _IN_GIT, _METRICS = "metrics.csv", "summary.json"
 _HEADER = """\
 # Written by `subprofile upgrade`.
-# `persist` keeps a stage's earlier files until the stage itself replaces them, whole.
+# `persist` keeps a stage's earlier files. It replaces only those that a change reaches, each whole.
 """
+# DVC runs its stages one at a time, and each pays seconds for its imports. So each of them is
+# several of ours, which run side by side, and only if they are out of date.
+_GROUPS = {
+    "scores": (
+        "Read and check the cohort, choose the masks, and extract the scores.",
+        ("ingest", "masks", "scores"),
+    ),
+    "train": (
+        "Train and test the experiments and the portable model, and make the brain maps.",
+        ("plan", "model", *FAMILIES, "diagnostics", "maps", "follow"),
+    ),
+    "report": ("Write the tables, the figures and the report.", ("report", "plots")),
+}
 
 
 def pipeline(*, from_source: bool) -> dict[str, Any]:
@@ -29,48 +41,59 @@ def pipeline(*, from_source: bool) -> dict[str, Any]:
             "always_changed": True,
             "outs": [{VERSION_FILE: {"cache": False}}],
         }
-    stages["demo"] = _command(DEMO, [], from_source) | {"outs": ["demo"]}
-    normalized = [{"normalized": {"persist": True}}]
-    stages["normalize"] = _command(NORMALIZE, [_COHORT], from_source) | {"outs": normalized}
-    for stage in STAGES:
-        if stage.name not in FAMILIES:
-            stages[stage.name] = _entry(stage, from_source)
-        elif "train" not in stages:
-            reads = tuple(path.replace(stage.name, "${item}") for path in stage.reads)
-            each = replace(stage, name="${item}", reads=reads)
-            stages["train"] = {"foreach": list(FAMILIES), "do": _entry(each, from_source)}
+    # The settings make the same cohort again, so DVC need not keep a copy.
+    stages["demo"] = _command(DEMO.summary, [DEMO], [], from_source)
+    stages["demo"]["outs"] = [{"demo": {"cache": False}}]
+    stages["normalize"] = _command(NORMALIZE.summary, [NORMALIZE], [_COHORT], from_source)
+    stages["normalize"]["outs"] = [{"normalized": {"persist": True}}]
+    for name, (summary, names) in _GROUPS.items():
+        group = [stage for stage in (*STAGES, PLOTS) if stage.name in names]
+        stages[name] = _command(summary, group, _inputs(group), from_source) | _outputs(group)
     stages["track"] = {
         "desc": "Log whatever MLflow lacks, as after a pull or when the store was deleted.",
         "cmd": "subprofile stage track",
         "deps": [f"results/{_IN_GIT}"],
         "always_changed": True,
     }
-    return {"stages": stages, "plots": [f"results/{PLOTS}"]}
+    return {"stages": stages, "plots": [f"results/{path}" for path in PLOTS.results]}
 
 
-def _command(stage: Stage, inputs: list[str], from_source: bool) -> dict[str, Any]:
-    code = [f"src/subprofile/{part}" for part in stage.code] if from_source else [VERSION_FILE]
-    entry = {"desc": stage.summary, "cmd": f"subprofile stage {stage.name}", "deps": inputs + code}
-    return entry | {"params": list(stage.settings)} if stage.settings else entry
+def _command(
+    summary: str, group: list[Stage], inputs: list[str], from_source: bool
+) -> dict[str, Any]:
+    parts = sorted({part for stage in group for part in stage.code})
+    code = [f"src/subprofile/{part}" for part in parts] if from_source else [VERSION_FILE]
+    command = " ".join(["subprofile stage", *(stage.name for stage in group)])
+    entry = {"desc": summary, "cmd": command, "deps": inputs + code}
+    keys = [key for stage in group for key in stage.settings]
+    if any(stage.takes_table for stage in group):
+        keys.insert(0, "cohort")
+    return entry | {"params": _outermost(keys, ".")} if keys else entry
 
 
-def _entry(stage: Stage, from_source: bool) -> dict[str, Any]:
-    inputs = [f"results/{path}" for path in stage.reads]
-    if stage.takes_table:
-        inputs = [_COHORT, "normalized", *inputs]
-        stage = replace(stage, settings=("cohort", *stage.settings))
-    elif stage.opens_named_files:
-        inputs = [_COHORT, *inputs]
-    if stage.name == "report":
-        stage = replace(stage, results=(*stage.results, PLOTS))
-    entry = _command(stage, inputs, from_source)
-    if not stage.results:  # without `persist`, DVC can restore an earlier run's output
-        return entry | {"outs": [f"results/{WORK}/{stage.name}"]}
-    for path in stage.writes:
+def _inputs(group: list[Stage]) -> list[str]:
+    written = tuple(path for stage in group for path in stage.writes)
+    read = [path for stage in group for path in stage.reads if not is_within(path, written)]
+    inputs = [f"results/{path}" for path in _outermost(read, "/")]
+    if any(stage.takes_table for stage in group):
+        return [_COHORT, "normalized", *inputs]
+    return [_COHORT, *inputs] if any(stage.opens_named_files for stage in group) else inputs
+
+
+def _outputs(group: list[Stage]) -> dict[str, Any]:
+    outputs: dict[str, Any] = {}
+    for path in (path for stage in group for path in stage.writes):
         options = {"persist": True} | ({"cache": False} if path in (_IN_GIT, _METRICS) else {})
         kind = "metrics" if path == _METRICS else "outs"
-        entry.setdefault(kind, []).append({f"results/{path}": options})
-    return entry
+        outputs.setdefault(kind, []).append({f"results/{path}": options})
+    return outputs
+
+
+def _outermost(paths: Iterable[str], separator: str) -> list[str]:
+    """Each once, and without those that lie in another."""
+    unique = list(dict.fromkeys(paths))
+    parents = tuple(path + separator for path in unique)
+    return [path for path in unique if not path.startswith(parents)]
 
 
 def pipeline_text(content: dict[str, Any]) -> str:

@@ -1,21 +1,17 @@
-"""The stages of `dvc.yaml`, one per process. Each imports only what it uses."""
+"""The stages of `dvc.yaml`, each a process. It imports only what it uses."""
 
 import os
-import re
-import shutil
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from subprofile.errors import InputError, Problem
 from subprofile.files.git_ignore import git_would_add
-from subprofile.files.workspace import Workspace, missing_as_damage, open_workspace, read_json
+from subprofile.files.workspace import missing_as_damage, open_workspace
 from subprofile.names import suggestion
-from subprofile.pipeline import graph
-from subprofile.pipeline.dvc.pipeline_file import PLOTS, VERSION_FILE
+from subprofile.pipeline.dvc.pipeline_file import VERSION_FILE
 from subprofile.pipeline.dvc.privacy import require_no_file_lists
-from subprofile.pipeline.graph import STAGES, Stage
-from subprofile.pipeline.preload import preload
+from subprofile.pipeline.graph import PLOTS, STAGES
 from subprofile.progress import say, warn
 from subprofile.provenance import package_digest
 from subprofile.settings.joined import Settings
@@ -25,46 +21,36 @@ if TYPE_CHECKING:
     from subprofile.tables.table import Table
 
 DEMO, NORMALIZED, RESULTS = Path("demo"), Path("normalized"), Path("results")
-# The dvc.yaml of release 0.1.0 has fewer stages. Two of them need these to run with them.
+# The dvc.yaml of release 0.1.0 names fewer stages. Two of them need these to run with them.
 _FIRST_RELEASE = {"maps": ("model", "follow"), "report": ("diagnostics", "follow")}
 
 
-def run_stage(name: str) -> None:
+def run_stage(*names: str) -> None:
+    """One of DVC's stages, which is any number of ours."""
     settings = load_settings(Path("params.yaml"))
     require_no_file_lists(Path())
     others = {"version": _version, "demo": _demo, "normalize": _normalize, "track": _track}
-    stages = {stage.name: stage for stage in STAGES}
-    if name in others:
-        others[name](settings)
-    elif name in stages:
-        _run(stages[name], settings)
-    else:
-        raise InputError(Problem(f"{name} is not a stage", suggestion(name, [*others, *stages])))
+    known = [*others, *(stage.name for stage in (*STAGES, PLOTS))]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(Problem(f"{unknown[0]} is not a stage", suggestion(unknown[0], known)))
+    for name in names:
+        if name in others:
+            others[name](settings)
+    if wanted := set(names) - set(others):
+        _run(wanted, settings)
 
 
-def _run(stage: Stage, settings: Settings) -> None:
-    preload([stage], settings.compute)
-    names = _FIRST_RELEASE.get(stage.name, ()) if _is_outdated() else ()
-    stages = [each for each in STAGES if each is stage or each.name in names]
+def _run(names: set[str], settings: Settings) -> None:
+    from subprofile.pipeline.scheduler import Scheduler
+
+    if _is_outdated():
+        names |= {other for name in names for other in _FIRST_RELEASE.get(name, ())}
+    stages = [stage for stage in (*STAGES, PLOTS) if stage.name in names]
+    if any(stage.opens_named_files for stage in stages):
+        _require_tracked(settings, list(settings.files().values()))
+    table = _table(settings) if any(stage.takes_table for stage in stages) else None
     with open_workspace(RESULTS, managed=True) as workspace, missing_as_damage(workspace):
-        for each in stages:
-            if each.opens_named_files:
-                _require_tracked(settings, list(settings.files().values()))
-            each.run(workspace, settings, *([_table(settings)] if each.takes_table else []))
-        if stage.name == "report":
-            _title_figures(workspace)
-        workspace.commit()
-
-
-def _title_figures(workspace: Workspace) -> None:
-    """`dvc plots` has only a picture's path for its title and its place. So it gets copies."""
-    results = workspace.results("report")
-    (results / PLOTS).mkdir()
-    for number, figure in enumerate(read_json(workspace.work("report") / "figures.json"), 1):
-        # Titles hold users' labels, and DVC puts paths into its page as they are.
-        title = " ".join(re.findall(r"[\w,-]+", figure["title"]))[:60]
-        name = f"{number:02d} {title}{Path(figure['file']).suffix}"
-        shutil.copyfile(results / "figures" / figure["file"], results / PLOTS / name)
+        Scheduler(workspace, settings, stages, table, fork=True).run()
 
 
 def _version(_: Settings) -> None:
@@ -88,7 +74,6 @@ def _is_outdated() -> bool:
 
 def _demo(settings: Settings) -> None:
     if Path(settings.cohort.folder) == DEMO:
-        preload([graph.DEMO], settings.compute)
         from subprofile.pipeline.stages.prepare import simulate_cohort
 
         simulate_cohort(DEMO, settings)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from subprofile.errors import InputError, Problem
 from subprofile.normalize import layout
-from subprofile.pipeline.compute import workers
+from subprofile.pipeline.compute import forking, workers
 from subprofile.progress import progress, say, warn
 from subprofile.settings.joined import Settings
 from subprofile.tables.table import Table, read_table
@@ -17,7 +17,8 @@ from subprofile.tables.table import Table, read_table
 def simulate_cohort(folder: Path, settings: Settings) -> Path:
     from subprofile.cohort.simulate import people, simulate
 
-    with workers(settings.compute), progress("Simulating", len(people(settings.demo))) as advance:
+    compute, total = settings.compute, len(people(settings.demo))
+    with forking(compute), workers(compute), progress("Simulating", total) as advance:
         return simulate(folder, settings.demo, advance)
 
 
