@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA
 
-from subprofile.methods.bilateral import Cubes, feature_scales
+from subprofile.methods.bilateral import Cubes, feature_scales, principal_scores
 
 
 def box(size, start):
@@ -46,7 +47,7 @@ def test_scales_are_the_recipes_z_scores_times_effect_sizes():
     controls, one_center = x[:500], np.zeros(1000)
     z = (x - controls.mean(axis=0)) / controls.std(axis=0, ddof=1)
     d = z[500:].mean(axis=0) / z.std(axis=0, ddof=1)
-    scales = feature_scales(x, codes, one_center, controls, one_center[:500])
+    scales = feature_scales(x - x.mean(axis=0), codes, one_center, controls, one_center[:500])
     assert_allclose(scales, abs(d) / controls.std(axis=0, ddof=1), rtol=0.01)
 
 
@@ -54,5 +55,15 @@ def test_a_feature_that_only_tells_centers_apart_gets_little_weight():
     rng, codes = np.random.default_rng(0), np.repeat([0, 1], 200)
     centers = np.repeat([0, 1, 0, 1], [170, 30, 30, 170])
     x = rng.normal(size=(400, 2)) + np.column_stack([1.4 * centers, codes])
+    x -= x.mean(axis=0)
     by_center, by_disease = feature_scales(x, codes, centers, x[:200], centers[:200])
     assert by_center < 0.2 * by_disease
+
+
+def test_scores_of_members_and_others_are_those_of_scikit_learns_pca():
+    x = np.random.default_rng(0).normal(size=(50, 200)) * np.geomspace(3, 0.1, 200)
+    x -= x[:35].mean(axis=0)
+    scores, mixing = principal_scores(x.astype(np.float32), 35, 8)
+    pca = PCA(8, svd_solver="full").fit(x[:35])
+    assert_allclose(abs(scores), abs(pca.transform(x)), atol=1e-3)
+    assert_allclose(x @ x[:35].T @ mixing, scores, atol=1e-3)

@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from subprofile.errors import InputError
+from subprofile.methods import svm
 from subprofile.methods.logistic import RIDGE, disease_pattern, fit_logistic
 from subprofile.methods.rule import score
 from subprofile.methods.svm import fit_svm
@@ -23,7 +24,9 @@ def test_unscaled_svm_has_the_bias_that_mathworks_documents_for_iris():
     assert abs(rule.offsets[1]) == pytest.approx(14.4149, abs=0.02)
 
 
-def test_standard_svm_is_a_balanced_svc_on_unit_total_variance():
+@pytest.mark.parametrize("most_precomputed", [0, 3000])
+def test_standard_svm_is_a_balanced_svc_on_unit_total_variance(most_precomputed, monkeypatch):
+    monkeypatch.setattr(svm, "_MOST_PRECOMPUTED", most_precomputed)
     x, y = sample()
     scaled = x / np.sqrt(x.var(0, ddof=1).sum())
     expected = SVC(kernel="linear", C=3, class_weight="balanced").fit(scaled, y)
@@ -51,7 +54,8 @@ def test_pattern_survives_perfect_separation():
     assert_allclose(disease_pattern(x, y), [0, 1, 0, 0, 0])
 
 
-def test_an_svm_that_cannot_converge_says_so():
+def test_an_svm_that_cannot_converge_says_so(monkeypatch):
+    monkeypatch.setattr(svm, "MOST_ITERATIONS", 500_000)
     x, y = sample()
     with pytest.raises(InputError, match="does not converge"):
         fit_svm(x[:20, 1:3] * 1e4, y[:20], 1.0, standard=False)

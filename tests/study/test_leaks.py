@@ -29,16 +29,18 @@ def learned(evaluator, split, method):
 
 
 @pytest.mark.parametrize(
-    ("name", "method"),
-    [(name, "none") for name in ("E4", "E9", "E14", "E22", "E25", "E26", "E31")]
+    ("name", "method", "folds"),
+    [(name, "none", 3) for name in ("E4", "E9", "E14", "E22", "E25", "E26", "E31")]
+    # With more folds, the inner ones are shared.
+    + [("E4", "none", 10), ("E21", "none", 5), ("E22", "combat", 7)]
     + [
-        (name, method)
+        (name, method, 3)
         for name in ("E22", "E25", "E26")
         for method in ("controls", "combat", "irma")
     ],
 )
-def test_no_model_depends_on_a_tested_persons_scan_or_label(name, method):
-    settings, people = study_settings(*EVERYWHERE), make_people()
+def test_no_model_depends_on_a_tested_persons_scan_or_label(name, method, folds):
+    settings, people = study_settings(*EVERYWHERE, f"validation.folds={folds}"), make_people()
     uptake = make_uptake(people, disease=0.02, center=0.03)
     evaluator = evaluator_for(name, people, uptake, settings)
     split = first_split(evaluator, method)
@@ -53,11 +55,12 @@ def test_no_model_depends_on_a_tested_persons_scan_or_label(name, method):
     after = learned(evaluator_for(name, others, changed, settings), split, method)
     for variant, support in before.items():
         assert_array_equal(after[variant], support)
+        assert np.isfinite(support).all(axis=1).sum() >= len(split.train)
 
     # The same comparison does notice a change to a training scan.
     changed[split.train[0]] = changed[split.test[0]]
     moved = learned(evaluator_for(name, people, changed, settings), split, method)
-    assert not any(np.allclose(moved[variant], before[variant]) for variant in before)
+    assert not any(np.allclose(moved[v], before[v], equal_nan=True) for v in before)
 
 
 @pytest.mark.parametrize("protocol", ["held_out", "published"])
@@ -137,6 +140,22 @@ def test_two_scans_of_one_person_do_not_meet_across_any_split():
     for split in [outer, *outer.inner(people, evaluator.labels, 3, 0)]:
         assert not set(people.person[split.train]) & set(people.person[split.hidden])
     assert {len(held.truth) for held in evaluator.run().held_out.values()} == {228}
+
+
+@pytest.mark.parametrize("folds", [4, 5, 6, 7, 10, 16])
+def test_shared_inner_folds_score_every_training_scan_and_never_train_on_a_tested_one(folds):
+    people, settings = make_people(scans=2), study_settings(f"validation.folds={folds}")
+    experiment = settings.experiments["E9"]
+    labels = people.labels(experiment)
+    outer = list(splits(people, experiment, labels, settings))
+    assert len({id(part) for split in outer for part in split.shared}) <= 10
+    for split in outer:
+        assert {row for part in split.shared for row in part.test} >= set(split.train)
+        for part in split.shared:
+            assert part.hidden[split.test].all() and part.hidden[part.test].all()
+            assert not set(people.person[part.train]) & set(people.person[part.hidden])
+            assert len(part.train) >= 0.4 * len(split.train)
+            assert set(labels[part.train]) == {0, 1, 2}
 
 
 def test_planted_effects_are_found_and_harmonizing_mends_the_threshold():

@@ -18,7 +18,7 @@ from subprofile.study.results import Variant
 from subprofile.study.settings import Experiment, StudySettings
 from subprofile.study.splits import splits
 from subprofile.study.statistics.intervals import estimates
-from tests.study.cohorts import make_people
+from tests.study.cohorts import EVERYTHING, make_data, make_people, make_uptake, study_settings
 
 WITHIN = Experiment(family="within", classes=["HC", "AD"], centers=["A"])
 ONCE = {"validation": {"folds": 5, "repeats": 1}}
@@ -55,6 +55,15 @@ def test_gmlvq_treats_a_small_class_like_a_large_one():
         rates.append([estimates(held).sensitivity.value for held in held_out.values()])
     gmlvq, svm = np.mean(rates, axis=0)
     assert gmlvq > 0.55 and gmlvq > svm - 0.1
+
+
+def test_bilateral_features_serve_a_harmonized_classifier_of_the_users():
+    people, settings = make_people(), study_settings(*EVERYTHING, "harmonization.families=[pooled]")
+    data = make_data(people, make_uptake(people, disease=0.05), settings)
+    own = own_classifiers({"logistic": LogisticRegression()}, 0)
+    results = run_experiment(data, "E21", settings.experiments["E21"], settings, own).results
+    aucs = [r.auc.value for r in results if r.variant[:2] == ("bilateral", "logistic")]
+    assert len(aucs) == 4 and min(aucs) > 0.8
 
 
 def test_any_scikit_learn_classifier_runs_on_our_splits():

@@ -95,7 +95,7 @@ def feature_scales(
 
     Parameters
     ----------
-    x, codes, centers : the training set, (scans, features), and each scan's class and center
+    x, codes, centers : the training set less its mean, (scans, features), its classes and centers
     controls, control_groups : scans whose SD within their groups, such as centers, is the unit
 
     With several classes, d is that of the two that differ most. With several centers, it is taken
@@ -106,7 +106,7 @@ def feature_scales(
     scatter = _scatter(controls, groups).reshape(2, -1)
     usual = scatter.mean(axis=1, keepdims=True) / freedom
     variance = ((scatter + _USUAL_WEIGHT * usual) / (freedom + _USUAL_WEIGHT)).ravel()
-    units = np.sqrt(variance * _scatter(x, np.zeros_like(codes)) / (len(x) - 1))
+    units = np.sqrt(variance * np.einsum("ij,ij->j", x, x) / (len(x) - 1))
     averaging = _averaging(codes)
     if (centers != centers[0]).any():
         averaging = averaging @ even_case_mix(np.eye(len(x)), codes, centers)
@@ -127,11 +127,15 @@ def _scatter(x: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", deviations, deviations)
 
 
-def principal_axes(x: np.ndarray, scales: np.ndarray, most: int) -> np.ndarray:
-    """Up to `most` principal components of `x * scales`, as columns of weights on `x`."""
-    centered = x - x.mean(axis=0)
-    centered *= scales
-    basis = decompose((centered @ centered.T).astype(np.float64), most)
+def principal_scores(x: np.ndarray, members: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `most` principal components of the first `members` rows of `x`, whose mean is zero.
+
+    Returns every row's scores, and the components as weights on those first rows.
+    """
+    inside, outside = x[:members], x[members:]
+    products = (inside @ inside.T).astype(np.float64)
+    basis = decompose(products, most)
     # Single precision would turn its own rounding into further components.
-    mixing = basis.mixing[:, basis.shares > 1e-6].astype(x.dtype)
-    return (mixing.T @ centered * scales).T
+    mixing = basis.mixing[:, basis.shares > 1e-6]
+    others = np.linalg.multi_dot([outside, inside.T, mixing.astype(x.dtype)])
+    return np.concatenate([products @ mixing, others]), mixing

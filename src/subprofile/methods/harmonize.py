@@ -11,7 +11,7 @@ import numpy as np
 
 from subprofile.methods.folds import deal
 from subprofile.methods.gmlvq.fit import fit_gmlvq
-from subprofile.methods.rule import standardization
+from subprofile.methods.moments import standardization
 
 # Below this many controls, a center's variance is too uncertain to correct.
 FEWEST_FOR_VARIANCE = 10
@@ -30,6 +30,10 @@ class Harmonizer:
     gains: np.ndarray | None = None  # (centers, features)
     removed: np.ndarray | None = None  # (features, directions), orthonormal in scaled features
     scale: np.ndarray | None = None  # the feature scaling that a classifier must keep
+
+    def serves(self, centers: np.ndarray) -> np.ndarray:
+        """Directions can be removed anywhere, but a shift needs the center's own controls."""
+        return np.isin(centers, self.centers) | (self.shifts is None)
 
     def transform(self, x: np.ndarray, centers: np.ndarray) -> np.ndarray:
         x = x - self.origin

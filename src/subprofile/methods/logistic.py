@@ -2,12 +2,27 @@
 
 import numpy as np
 
-from subprofile.methods.gmlvq.tiles import compiled
-from subprofile.methods.rule import LinearRule, standardization
+from subprofile.methods.compiling import compiled
+from subprofile.methods.moments import equal_shares, standardization
+from subprofile.methods.rule import LinearRule
 
 # Small groups are often perfectly separable. This ridge on z-scored slopes, a prior SD of 2.5,
 # keeps them finite there and changes little elsewhere.
 RIDGE = 1 / 2.5**2
+
+
+@compiled
+def _solve(system: np.ndarray, values: np.ndarray) -> None:
+    """In place, for a positive definite system. NumPy's would take Numba seconds to compile."""
+    size = len(values)
+    for i in range(size):
+        for j in range(size):
+            factor = system[j, i] / system[i, i] if j != i else 0.0
+            for k in range(i, size):
+                system[j, k] -= factor * system[i, k]
+            values[j] -= factor * values[i]
+    for i in range(size):
+        values[i] /= system[i, i]
 
 
 @compiled
@@ -50,7 +65,7 @@ def _newton(design: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.
             for p in range(samples):
                 total += design[i, p] * residual[p]
             step[i] = total
-        step = np.linalg.solve(system, step)  # type: ignore[assignment]
+        _solve(system, step)
         for i in range(terms):
             beta[i] += step[i]
     return beta, deviance
@@ -65,7 +80,7 @@ def fit_logistic(x: np.ndarray, codes: np.ndarray) -> LinearRule:
     """With classes weighed equally; with more than two, each class against the rest."""
     design, mean, scale = _design(x)
     classes = np.arange(codes.max() + 1)
-    weights = (len(codes) / len(classes) / np.bincount(codes))[codes]
+    weights = len(codes) * equal_shares(codes)
     betas = np.zeros((len(classes), len(design)))
     for code in classes[1:] if len(classes) == 2 else classes:
         betas[code] = _newton(design, (codes == code).astype(np.float64), weights)[0]

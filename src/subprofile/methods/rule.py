@@ -4,7 +4,6 @@ GMLVQ's distances share their quadratic term, so it too decides by comparing lin
 One form lets prediction, brain maps and the portable model serve all classifiers alike.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,21 +33,3 @@ def margin(support: np.ndarray, code: int) -> np.ndarray:
 def score(support: np.ndarray) -> np.ndarray:
     """The score that ROC curves rank by: the best other class against the first."""
     return support[..., 1:].max(axis=-1) - support[..., 0]
-
-
-def spread(support: np.ndarray, codes: np.ndarray) -> float:
-    """The SD of a training set's supports, with classes weighed equally. Each fit has its own."""
-    sizes = np.bincount(codes)
-    classes = support.shape[1]
-    shares = 1 / (len(sizes) * sizes[codes])
-    deviations = (support - shares @ support) @ (np.eye(classes) - 1 / classes)
-    return math.sqrt(np.vdot(deviations, shares[:, None] * deviations) / classes) or 1.0
-
-
-def standardization(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's mean and SD (ddof 1). A constant feature z-scores to exactly zero."""
-    constant = (x == x[0]).all(axis=0)
-    mean = np.where(constant, x[0], x.mean(axis=0))
-    deviations = x - mean
-    scale = np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / max(len(x) - 1, 1))
-    return mean, np.where(scale > 0, scale, 1.0)

@@ -191,11 +191,19 @@ def _density(
 ) -> np.ndarray:
     """Student's density (shifts x scans) of each scan about each shift, up to a constant."""
     root = np.linalg.cholesky(spread * (freedom - 1) / freedom)
-    inverse = np.linalg.inv(root).T
-    squares = np.zeros((len(shifts), len(x)))
+    inverse = np.linalg.inv(root).T / np.sqrt(freedom)
+    base = np.ones((len(shifts), len(x)))
     for scan, shift in zip((x @ inverse).T, (shifts @ inverse).T, strict=True):
-        squares += (scan - shift[:, None]) ** 2
-    return (1 + squares / freedom) ** (-(freedom + len(root)) / 2) / np.diag(root).prod()
+        gaps = scan - shift[:, None]
+        base += np.square(gaps, out=gaps)
+    # NumPy takes several times as long for a power as for these products.
+    np.reciprocal(base, out=base)
+    whole, half = divmod(freedom + len(root), 2)
+    density = np.sqrt(base) if half else np.ones_like(base)
+    for _ in range(whole):
+        density *= base
+    density *= 1 / np.diag(root).prod()
+    return density
 
 
 def _unit_sum(values: np.ndarray) -> np.ndarray:

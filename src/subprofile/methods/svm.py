@@ -3,10 +3,13 @@
 import numpy as np
 
 from subprofile.errors import InputError, Problem
+from subprofile.methods.moments import moments
 from subprofile.methods.rule import LinearRule
 
 # Unscaled scan scores need about 100,000. Features in the thousands would go on for hours.
 MOST_ITERATIONS = 50_000_000
+# Up to this many samples, BLAS makes all their inner products, which halves libsvm's time.
+_MOST_PRECOMPUTED = 3000
 
 
 def fit_svm(
@@ -21,21 +24,23 @@ def fit_svm(
     # the tests hold this call to its results. Imported here, so that only workers pay for it.
     from sklearn.svm import _libsvm
 
-    mean = x.mean(axis=0)
-    centered = x - mean
-    spread = np.sqrt(((centered / units) ** 2).sum() / (len(x) - 1))
-    scale = units * (spread or 1.0) if standard else 1.0
-    scaled = np.ascontiguousarray(centered / scale, dtype=np.float64)
+    mean, variance = moments(x)
+    scale = units * ((variance / units**2).sum() ** 0.5 or 1.0) if standard else 1.0
+    scaled = np.subtract(x, mean, order="C")
+    scaled *= 1 / scale
+    kernel, samples = "linear", scaled
+    if len(x) <= _MOST_PRECOMPUTED:
+        kernel, samples = "precomputed", scaled @ scaled.T
     classes = np.arange(codes.max() + 1)
     weights, offsets = np.zeros((len(classes), x.shape[1])), np.zeros(len(classes))
     _libsvm.set_verbosity_wrap(0)
     for code in classes[1:] if len(classes) == 2 else classes:
         target = codes == code
         balance = len(x) / (2 * np.bincount(target)) if standard else np.ones(2)
-        _, vectors, _, duals, intercept, _, _, unfinished, _ = _libsvm.fit(
-            scaled,
+        chosen, _, _, duals, intercept, _, _, unfinished, _ = _libsvm.fit(
+            samples,
             target.astype(np.float64),
-            kernel="linear",
+            kernel=kernel,
             C=c,
             class_weight=balance,
             max_iter=MOST_ITERATIONS,
@@ -44,6 +49,6 @@ def fit_svm(
             cause = f"The SVM does not converge with C = {c:g} on features of this size."
             raise InputError(Problem(cause, "Lower svm.C, or use the held_out protocol."))
         # libsvm's positive side is the first class.
-        weights[code] = -duals[0] @ vectors / scale
+        weights[code] = -duals[0] @ scaled[chosen] / scale
         offsets[code] = -intercept[0] - weights[code] @ mean
     return LinearRule(weights, offsets, classes)

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from subprofile.methods.logistic import fit_logistic
-from subprofile.methods.rule import standardization
+from subprofile.methods.moments import standardization
 from subprofile.study.data import OWN, REGIONS, People
 from subprofile.study.features.maker import FeatureMaker
 from subprofile.study.settings import Experiment

@@ -1,10 +1,9 @@
 """Which covariates a study removes, and whose scores say how much."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from subprofile.methods.covariates import AGE, SEX, Adjuster, Adjustment, WithinGroups
+from subprofile.methods.remembering import remembered
 from subprofile.study.data import People
 from subprofile.study.settings import TrainingSettings
 
@@ -29,19 +28,17 @@ class Covariates:
         self._kinds = [kinds[name] for name in self.names]
         self._sites = np.unique(people.center, return_inverse=True)[1]
         # All classifiers and feature sets of a split ask about the same people.
-        self._adjuster = lru_cache(maxsize=1)(self._prepare)
+        self._adjuster = remembered(self._prepare, 1)
 
     def fit(self, scores: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> Adjustment:
         """From the held-out `scores` of `rows`, whose classes are `labels[rows]`.
 
         Slopes are the controls', within centers. Without controls, they are taken within classes.
         """
-        keys = (each.astype(np.intp).tobytes() for each in (rows, labels[rows]))
-        first, adjuster = self._adjuster(*keys)
+        first, adjuster = self._adjuster(rows, labels[rows])
         return adjuster.fit(scores[first])
 
-    def _prepare(self, *keys: bytes) -> tuple[np.ndarray, Adjuster]:
-        rows, codes = (np.frombuffer(key, dtype=np.intp) for key in keys)
+    def _prepare(self, rows: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, Adjuster]:
         first = np.unique(self.people.person[rows], return_index=True)[1]
         rows, codes = rows[first], codes[first]
         anchors = self.people.is_control[rows]

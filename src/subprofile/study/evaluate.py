@@ -8,7 +8,8 @@ import numpy as np
 
 from subprofile.methods import shift
 from subprofile.methods.harmonize import HARMONIZERS
-from subprofile.methods.rule import spread
+from subprofile.methods.moments import spread
+from subprofile.methods.remembering import remembered
 from subprofile.methods.shift import ClassSupports
 from subprofile.study.baselines import baselines
 from subprofile.study.classifiers import CLASSIFIERS
@@ -68,7 +69,7 @@ class Evaluator:
         self.feature_sets = list(maker.sources)
         every = [*(CLASSIFIERS[name](self.settings) for name in self.settings.classifiers), *own]
         self.classifiers = [c for c in every if c.multiclass or len(experiment.classes) == 2]
-        self.centers = sorted({*experiment.train_centers, *experiment.test_centers})
+        self.centers = np.unique(self.people.center[self.labels >= 0]).tolist()
         self.present = np.isin(self.people.center, self.centers)
         self.controls = self.present & self.people.is_control
         options = self.settings.harmonization
@@ -76,65 +77,66 @@ class Evaluator:
             list(dict.fromkeys(options.methods)) if experiment.family in options.families else []
         )
         self.adapts = UNLABELED in self.harmonizers and experiment.family == "transfer"
+        self._harmonized = remembered(self._harmonize, 8)
+        self._inner_support = remembered(self._fit_inner, 512)
 
     def train(self, split: Split, harmonization: str = "none") -> Iterator[tuple[Variant, Trained]]:
         """Every feature set and classifier on one split; unharmonized, also tuned if asked."""
         inner = None
         if harmonization == "none" and self.experiment.family in self.settings.tuning.families:
             inner = InnerValidation(self.maker, self.labels, split)
-        parts = []
+        parts: Sequence[Split] = ()
         if self.maker.covariates.names or (harmonization == "none" and self.adapts):
-            parts = split.inner(self.people, self.labels, _INNER_FOLDS, self.settings.seed)
+            seed = self.settings.seed
+            parts = split.shared or split.inner(self.people, self.labels, _INNER_FOLDS, seed)
         for name in self.feature_sets:
-            harmonized: dict[int, tuple[np.ndarray, np.ndarray | None]] = {}
             for classifier in self.classifiers:
                 choice = self.maker.default(name, classifier)
-                features = self.maker.features(choice, split, self.labels)
-                if (width := len(features.names)) not in harmonized:
-                    harmonized[width] = self._harmonize(features.x, split, harmonization)
                 variant = Variant(name, classifier.name, False, harmonization)
-                model = self._fit(split, parts, choice, features, *harmonized[width])
+                model = self._adjusted(split, parts, choice, harmonization)
                 yield variant, model
                 if harmonization == "none" and self.adapts:
                     yield variant._replace(harmonization=UNLABELED), self._adapted(model)
                 if inner and choice.parameters:
                     tuned = tune(inner, choice)
-                    features = self.maker.features(tuned.choice, split, self.labels)
-                    model = self._fit(split, parts, tuned.choice, features, features.x, None)
+                    model = self._adjusted(split, parts, tuned.choice, harmonization)
                     yield variant._replace(tuned=True), replace(model, trials=tuned.trials)
 
-    def _fit(
-        self,
-        split: Split,
-        parts: list[Split],
-        choice: Choice,
-        features: Features,
-        x: np.ndarray,
-        scale: np.ndarray | None,
+    def _fit(self, split: Split, choice: Choice, harmonization: str) -> Trained:
+        features = self.maker.features(choice, split, self.labels)
+        x, scale = features.x, None
+        if harmonization != "none":
+            x, scale = self._harmonized(x, split.test, harmonization)
+        codes = self.labels[split.train]
+        rule = choice.fit(TrainingSet(x[split.train], codes, features.same_units, scale))
+        support = rule.support(x)
+        unit = spread(support[split.train], codes)
+        return Trained(split, choice, features, x, rule, support, support, unit, [])
+
+    def _fit_inner(
+        self, train: np.ndarray, hidden: np.ndarray, choice: Choice, harmonization: str
+    ) -> np.ndarray:
+        """Supports in units of their spread, from a model that saw none of the `hidden` scans."""
+        model = self._fit(Split(train, np.flatnonzero(hidden), hidden), choice, harmonization)
+        return model.support / model.unit
+
+    def _adjusted(
+        self, split: Split, parts: Sequence[Split], choice: Choice, harmonization: str
     ) -> Trained:
-        """`parts` are inner folds. For a covariate's slope, refitting the classifier is enough.
-
-        Adapting must know how far apart new people lie, so a transfer refits the features too.
-        """
-
-        def fit(x: np.ndarray, rows: np.ndarray) -> tuple[Rule, np.ndarray, float]:
-            codes = self.labels[rows]
-            rule = choice.fit(TrainingSet(x[rows], codes, features.same_units, scale))
-            support = rule.support(x)
-            return rule, support, spread(support[rows], codes)
-
-        rule, support, unit = fit(x, split.train)
-        held = support.copy()
+        """A model without the covariates' effect, as it shows in the inner folds `parts`."""
+        model = self._fit(split, choice, harmonization)
+        if len(self.experiment.train_centers) == 1:
+            harmonization = "none"  # the inner folds have no other center
+        support, held = model.support, model.support.copy()
         for part in parts:
-            refit = self.experiment.family == "transfer" and x is features.x
-            own = self.maker.features(choice, part, self.labels).x if refit else x
-            _, inner, inner_unit = fit(own, part.train)
-            held[part.test] = inner[part.test] * (unit / inner_unit)
+            inner = self._inner_support(part.train, part.hidden, choice, harmonization)
+            held[part.test] = inner[part.test] * model.unit
+        held[split.test] = support[split.test]
         if (covariates := self.maker.covariates).names:
             adjustment = covariates.fit(held[split.train], split.train, self.labels)
             effect = adjustment.effect(covariates.values)
             support, held = support - effect, held - effect
-        return Trained(split, choice, features, x, rule, support, held, unit, [])
+        return replace(model, support=support, held=held)
 
     def class_supports(self, model: Trained) -> ClassSupports:
         rows = first_scans(self.people, model.split.train)
@@ -154,18 +156,20 @@ class Evaluator:
         return replace(model, support=support)
 
     def _harmonize(
-        self, x: np.ndarray, split: Split, method: str
+        self, x: np.ndarray, tested: np.ndarray, method: str
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        if method == "none":
-            return x, None
         controls = self.controls.copy()
-        controls[split.test] = False
+        controls[tested] = False
+        if not controls.any():
+            return x, None
         rows = np.flatnonzero(controls)  # a person counts once, however many scans they have
         centers = self.people.center[first_scans(self.people, rows)]
         alike = self.maker.covariates.at_one_age(x[rows], rows)
         harmonizer = HARMONIZERS[method](by_person(self.people, rows, alike), centers)
+        # An inner fold can hide all of a center's controls, which then stays as it is.
+        served = self.present & harmonizer.serves(self.people.center)
         x = x.copy()
-        x[self.present] = harmonizer.transform(x[self.present], self.people.center[self.present])
+        x[served] = harmonizer.transform(x[served], self.people.center[served])
         return x, harmonizer.scale
 
     def _obstacle(self, method: str) -> str:

@@ -1,11 +1,11 @@
 """Who is trained on and who is tested. Every split is by person."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from subprofile.methods.folds import deal
+from subprofile.methods.folds import deal, fold_blocks
 from subprofile.study.data import People
 from subprofile.study.settings import Experiment, TrainingSettings
 
@@ -17,6 +17,8 @@ class Split:
     hidden: np.ndarray  # for each scan, whether reference groups must do without it
     repeat: int = 0
     fold: int = 0
+    # Inner folds that other splits of the repeat have too. Each hides this one's test set and more.
+    shared: tuple["Split", ...] = ()
 
     def inner(self, people: People, labels: np.ndarray, folds: int, seed: int) -> list["Split"]:
         """Cross-validation within the training set, which hides all that this split hides."""
@@ -36,6 +38,8 @@ def cross_validation(
     repeats: int,
     seed: int,
     hidden: np.ndarray | None = None,
+    *,
+    sharing: bool = False,
 ) -> Iterator[Split]:
     """Folds of `rows`, stratified by class and then center; fewer if a class is too small."""
     _, first, member = np.unique(people.person[rows], return_index=True, return_inverse=True)
@@ -44,13 +48,20 @@ def cross_validation(
     # Centers are ordered by first appearance, so that their spelling cannot change a result.
     _, start, site = np.unique(centers, return_index=True, return_inverse=True)
     strata, rng = classes * len(first) + start[site], np.random.default_rng(seed)
+    outside = np.zeros(len(people), dtype=bool) if hidden is None else hidden
+
+    def without(tested: np.ndarray) -> Split:
+        unseen = outside.copy()
+        unseen[rows[tested]] = True
+        return Split(rows[~tested], rows[tested], unseen)
+
+    blocks = fold_blocks(folds) if sharing else []
     for repeat in range(repeats):
         assignment = deal(strata, folds, rng)[member]
+        inner = [(block, without(np.isin(assignment, block))) for block in blocks]
         for fold in range(folds):
-            test = rows[assignment == fold]
-            unseen = np.zeros(len(people), dtype=bool) if hidden is None else hidden.copy()
-            unseen[test] = True
-            yield Split(rows[assignment != fold], test, unseen, repeat, fold)
+            shared = tuple(split for block, split in inner if fold in block)
+            yield replace(without(assignment == fold), repeat=repeat, fold=fold, shared=shared)
 
 
 def splits(
@@ -68,8 +79,9 @@ def splits(
     included = labels >= 0
     if experiment.family != "transfer":
         folds, repeats = settings.validation.folds, settings.validation.repeats
+        rows = np.flatnonzero(included)
         yield from cross_validation(
-            people, labels, np.flatnonzero(included), folds, repeats, settings.seed
+            people, labels, rows, folds, repeats, settings.seed, sharing=True
         )
         return
     away = np.isin(people.center, experiment.test)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from subprofile.methods.rule import spread
+from subprofile.methods.moments import spread
 from subprofile.study.classifiers.base import Choice, Rule
 from subprofile.study.classifiers.gmlvq import PrototypeRule
 from subprofile.study.features.maker import FeatureMaker

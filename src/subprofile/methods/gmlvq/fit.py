@@ -8,14 +8,13 @@ visualization.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh, lapack
+from scipy.linalg import blas, eigh, lapack
 
 from subprofile.methods.gmlvq import waypoint
-from subprofile.methods.rule import LinearRule, standardization
+from subprofile.methods.moments import standardization
+from subprofile.methods.rule import LinearRule
 
 MODES = ("full", "null_space", "diagonal", "euclidean")
-# With this many features a sample, a square matrix of features is worth avoiding.
-_WIDE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +50,7 @@ class GMLVQFit:
     def rule(self, steps: int = -1) -> LinearRule:
         """Minus the distances to the prototypes, up to a term that all of them share."""
         weights = 2 * self.images[steps] / self.scale
-        offsets = -(self.images[steps] * self.path[steps]).sum(axis=1) - weights @ self.mean
+        offsets = -np.vecdot(self.images[steps], self.path[steps]) - weights @ self.mean
         return LinearRule(weights, offsets, self.classes)
 
 
@@ -181,13 +180,14 @@ class _Task:
     ) -> "_Task":
         mean, own_scale = standardization(x)
         scale = own_scale if scale is None else scale
-        z = np.ascontiguousarray((x - mean) / scale)
-        classes = np.repeat(np.arange(codes.max() + 1), per_class)
+        z = np.subtract(x, mean, order="C")
+        z *= 1 / scale
+        classes = np.arange(codes.max() + 1).repeat(per_class)
         own = (classes[:, None] == codes).astype(np.float64)
         if weights is None:
             weights = np.ones(len(z))
-        elif weights.shape == codes.shape and (weights > 0).all():
-            weights = weights / weights.mean(dtype=np.float64)
+        elif weights.shape == codes.shape and weights.min() > 0:
+            weights = weights * (len(z) / weights.sum(dtype=np.float64))
         else:
             raise ValueError("weights must hold one positive number for each sample.")
         if start is None:
@@ -214,7 +214,10 @@ class _Task:
         return np.ascontiguousarray(vectors.T[::-1]) * rank**-0.5
 
     def in_features(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors if self.span is None else vectors @ self.span.T
+        if self.span is None:
+            return vectors
+        rows = vectors.reshape(-1, vectors.shape[-1])  # one product, and not one for each step
+        return (rows @ self.span.T).reshape(*vectors.shape[:-1], -1)
 
 
 def _blocks(matrix_of: np.ndarray, rank: int) -> np.ndarray:
@@ -233,13 +236,13 @@ def _start(z: np.ndarray, own: np.ndarray, classes: np.ndarray, seed: int) -> np
 
 def _span(z: np.ndarray, start: np.ndarray) -> np.ndarray | None:
     """An orthonormal basis (features x rank) of the rows, or None if there is nothing to remove."""
-    if z.shape[1] > _WIDE * len(z):
-        _, lengths, directions = np.linalg.svd(np.vstack([z, start]), full_matrices=False)
-        rank = (lengths > 1e-6 * lengths[0]).sum()
-        return directions[:rank].T if rank else None
-    scatter = z.T @ z + start.T @ start
-    factor, pivots, rank, _ = lapack.dpstrf(scatter, tol=1e-12 * scatter.max(), lower=1)
-    if rank in (0, len(scatter)):
+    rows = np.concatenate([z, start])
+    wide = len(z) <= z.shape[1]
+    products = rows @ rows.T if wide else rows.T @ rows
+    factor, pivots, rank, _ = lapack.dpstrf(products.T, tol=1e-12 * products.max(), lower=1)
+    if rank in (0, z.shape[1]):
         return None
+    if wide:  # the chosen rows are the factor times the basis
+        return blas.dtrsm(1.0, factor[:rank, :rank], rows[pivots[:rank] - 1].T, 1, 1, 1)
     reflectors, scales, *_ = lapack.dgeqrf(np.tril(factor[:, :rank]))
     return lapack.dorgqr(reflectors, scales)[0][np.argsort(pivots)]

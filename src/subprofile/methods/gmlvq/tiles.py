@@ -8,38 +8,20 @@ Every array comes from `padded`: `right` and `out` are C-contiguous with a multi
 columns. `left` may have any strides. Nothing here checks bounds.
 """
 
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+from subprofile.methods.compiling import compiled
 
-# Reordered sums and fused multiply-adds, but infinities and NaN keep their meaning.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-}
-_EDITION = zlib.crc32(Path(__file__).read_bytes())
+LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _Term = Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]
-
-
-def compiled(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and keep the result on disk if there is anywhere to write."""
-    # Numba names its cache by the function, and watches only that function's own file for changes.
-    function.__qualname__ += f"_{_EDITION:08x}"
-    try:
-        return njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:
-        return njit(**_OPTIONS)(function)
 
 
 def _product(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
@@ -100,6 +82,7 @@ def _tile(term: _Term, rows: int, vectors: int) -> Any:
 
 # LANES x 3 sums and their operands just fill the register file, at either width.
 _wide_product = _tile(_product, LANES, 3)
+_double_product = _tile(_product, LANES, 2)
 _narrow_product = _tile(_product, LANES, 1)
 _wide_distance = _tile(_squared_difference, 2, 4)
 _narrow_distance = _tile(_squared_difference, 2, 1)
@@ -122,13 +105,20 @@ def padded(count: int, rows: int, columns: int) -> np.ndarray:
 @compiled
 def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     """out = left @ right."""
-    wide = out.shape[1] - out.shape[1] % (3 * LANES)
+    height, width = out.shape
+    # A narrow tile waits on its own sums, and takes as long as a double one. So 4 is 2 + 2.
+    wide = width - width % (3 * LANES)
+    if wide and width - wide == LANES:
+        wide -= 3 * LANES
     for j in range(0, wide, 3 * LANES):
-        for i in range(0, out.shape[0], LANES):
+        for i in range(0, height, LANES):
             _wide_product(left, right, out, i, j)
-    for j in range(wide, out.shape[1], LANES):
-        for i in range(0, out.shape[0], LANES):
-            _narrow_product(left, right, out, i, j)
+    for j in range(wide, width - LANES, 2 * LANES):
+        for i in range(0, height, LANES):
+            _double_product(left, right, out, i, j)
+    if width == LANES:
+        for i in range(0, height, LANES):
+            _narrow_product(left, right, out, i, 0)
 
 
 @compiled

@@ -11,7 +11,8 @@ compile.
 
 import numpy as np
 
-from subprofile.methods.gmlvq.tiles import compiled, multiply, pad, padded, squared_distances
+from subprofile.methods.compiling import compiled
+from subprofile.methods.gmlvq.tiles import multiply, pad, padded, squared_distances
 
 FULL, NULL_SPACE, DIAGONAL, EUCLIDEAN = range(4)
 WAYPOINTS = 5

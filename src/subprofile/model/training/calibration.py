@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from subprofile.methods.moments import equal_shares, spread
 from subprofile.methods.rule import LinearRule
 
 # Prior SDs, for supports of unit spread: of their common slope, and of departures from it.
@@ -18,17 +19,10 @@ def comparable(rule: LinearRule, x: np.ndarray, codes: np.ndarray) -> LinearRule
 
     Each fit has a scale of its own, so one calibration can serve them all only after this.
     """
-    share = _equal_shares(codes)
     weights = rule.weights - rule.weights.mean(axis=0)
     support = x @ weights.T
-    middle = share @ support
-    spread = np.sqrt(share @ ((support - middle) ** 2).mean(axis=1)) or 1.0
-    return LinearRule(weights / spread, -middle / spread, rule.classes)
-
-
-def _equal_shares(codes: np.ndarray) -> np.ndarray:
-    sizes = np.bincount(codes)
-    return 1 / (len(sizes) * sizes[codes])
+    unit = spread(support, codes)
+    return LinearRule(weights / unit, -equal_shares(codes) @ support / unit, rule.classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +42,7 @@ class Calibrator:
 def calibrate(support: np.ndarray, codes: np.ndarray) -> Calibrator:
     """A multinomial logistic regression in which all classes are equally likely beforehand."""
     classes = support.shape[1]
-    counts = len(codes) * _equal_shares(codes)[:, None]
+    counts = len(codes) * equal_shares(codes)[:, None]
     target = np.eye(classes)[codes]
     # With two classes, a departure would be a second common slope.
     free = float(classes > 2)
@@ -76,7 +70,7 @@ def calibration_error(
     probabilities: np.ndarray, truth: np.ndarray, *, equal_classes: bool = False
 ) -> float:
     """The expected gap between the top probability and how often it is right, over ten bins."""
-    share = _equal_shares(truth) if equal_classes else 1 / len(truth)
+    share = equal_shares(truth) if equal_classes else 1 / len(truth)
     top, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
     bins = np.minimum(top * _BINS, _BINS - 1).astype(int)
     return float(np.abs(np.bincount(bins, share * (right - top))).sum())

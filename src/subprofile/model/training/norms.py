@@ -10,7 +10,7 @@ from subprofile.cohort.quality.rows import FARTHEST
 from subprofile.cohort.quality.standard import Limits, limits_from, steadied_variance
 from subprofile.cohort.store import ScanStore
 from subprofile.methods.covariates import AGE
-from subprofile.methods.rule import standardization
+from subprofile.methods.moments import standardization
 from subprofile.model.portable import Ageing, Space
 from subprofile.model.sharing import Sharing
 from subprofile.study.data import People

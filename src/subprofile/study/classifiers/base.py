@@ -24,7 +24,10 @@ class Rule(Protocol):
     """A trained classifier. Maps and the portable model take only a `LinearRule`."""
 
     def support(self, x: np.ndarray) -> np.ndarray:
-        """Evidence for each class, (scans, classes). Only differences within a row matter."""
+        """Evidence for each class, (scans, classes). Only differences within a row matter.
+
+        A row of `x` that is NaN gives NaN.
+        """
 
 
 class Classifier(Protocol):

@@ -20,6 +20,12 @@ class EstimatorRule:
         self.fitted = fitted
 
     def support(self, x: np.ndarray) -> np.ndarray:
+        known = ~np.isnan(x[:, 0])  # scikit-learn refuses the scans that have no features
+        support = np.full((len(x), len(self.fitted.classes_)), np.nan)
+        support[known] = self._support(x[known])
+        return support
+
+    def _support(self, x: np.ndarray) -> np.ndarray:
         fitted = self.fitted
         if hasattr(fitted, "decision_function"):
             decision = fitted.decision_function(x)

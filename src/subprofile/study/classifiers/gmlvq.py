@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from subprofile.methods.gmlvq.fit import GMLVQFit, fit_gmlvq
+from subprofile.methods.moments import equal_shares, moments
 from subprofile.methods.rule import LinearRule
 from subprofile.study.classifiers.base import Parameters, Rule, TrainingSet
 from subprofile.study.settings import TrainingSettings
@@ -62,12 +63,9 @@ class GMLVQClassifier:
         """Z-scoring would give trailing components, which are mostly noise, a full say."""
         if not (self.settings.common_scale and training.same_units):
             return training.scale
-        variances = training.x.var(axis=0, ddof=1)
-        return np.full(len(variances), np.sqrt(variances.mean()) or 1.0)
+        variances = moments(training.x)[1]
+        return np.full(len(variances), (variances.sum() / len(variances)) ** 0.5 or 1.0)
 
     def weights(self, training: TrainingSet) -> np.ndarray | None:
         """Each class counts the same, as for the SVM."""
-        if self.published:
-            return None
-        sizes = np.bincount(training.codes)
-        return (sizes.mean() / sizes)[training.codes]
+        return None if self.published else equal_shares(training.codes)

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from subprofile.methods.rule import LinearRule, standardization
+from subprofile.methods.moments import moments
+from subprofile.methods.rule import LinearRule
 from subprofile.methods.svm import fit_svm
 from subprofile.study.classifiers.base import Parameters, TrainingSet
 from subprofile.study.settings import TrainingSettings
@@ -42,6 +43,8 @@ class SVMClassifier:
 
 def _units(x: np.ndarray) -> np.ndarray | float:
     """A table's columns are z-scored if one would otherwise drown the rest, and else left alone."""
-    scale = standardization(x)[1]
-    varying = scale[(x != x[0]).any(axis=0)]
-    return scale if len(varying) and varying.max() > MIXED_UNITS * varying.min() else 1.0
+    sds = np.sqrt(moments(x)[1])
+    varying = sds[sds > 0]
+    if len(varying) and varying.max() > MIXED_UNITS * varying.min():
+        return np.where(sds > 0, sds, 1.0)
+    return 1.0

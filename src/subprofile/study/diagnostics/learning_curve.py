@@ -1,7 +1,5 @@
 """How a result depends on the number of people that it was trained on."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from subprofile.study.data import People, StudyData
@@ -65,4 +63,7 @@ def thinned(split: Split, people: People, labels: np.ndarray, share: float, seed
     for code in np.unique(labels[split.train]):
         members = np.unique(people.person[split.train[labels[split.train] == code]])
         dropped |= np.isin(people.person, rng.permutation(members)[round(share * len(members)) :])
-    return replace(split, train=split.train[~dropped[split.train]], hidden=split.hidden | dropped)
+    if not dropped.any():
+        return split
+    train = split.train[~dropped[split.train]]
+    return Split(train, split.test, split.hidden | dropped, split.repeat, split.fold)

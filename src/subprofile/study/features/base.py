@@ -20,7 +20,11 @@ Mixture = dict[str, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Features of all scans, and the way back from them to voxels."""
+    """Features of the scans, and the way back from them to voxels.
+
+    `x` has a row for each scan. It may be NaN for one that a split has no use for: one that is
+    neither trained on, nor hidden, nor a control at the center of such a scan.
+    """
 
     x: np.ndarray
     names: list[str]

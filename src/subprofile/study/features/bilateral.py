@@ -1,11 +1,12 @@
 """Principal components of mirrored cubes, weighted by how well each tells the classes apart."""
 
-from functools import lru_cache
+from collections.abc import Callable
 
 import numpy as np
 
 from subprofile.images.grid import Volume
-from subprofile.methods.bilateral import Cubes, feature_scales, principal_axes
+from subprofile.methods.bilateral import Cubes, feature_scales, principal_scores
+from subprofile.methods.remembering import remembered
 from subprofile.study.data import BILATERAL, StudyData
 from subprofile.study.features.base import Features, Reduction
 from subprofile.study.settings import TrainingSettings
@@ -30,33 +31,51 @@ class BilateralSource:
         self.fewest = settings.validation.min_group
         self.sites = np.unique(data.people.center, return_inverse=True)[1]
         self.is_control = data.people.is_control
-        self._cached = lru_cache(maxsize=16)(self._fit)
+        self._fitted = remembered(self._fit, 16)
 
     def features(
         self, split: Split, labels: np.ndarray, components: int | None, few: bool
     ) -> Features:
         codes = labels[split.train]
-        home = np.isin(self.sites, self.sites[split.train]) & ~split.hidden
-        keys = (split.train, codes, np.flatnonzero(home & self.is_control))
-        scores, loadings, origin = self._cached(*(key.astype(np.intp).tobytes() for key in keys))
+        scores, origin, loadings = self._fitted(split.train, codes, split.hidden)
         wanted = components or (FEW_COMPONENTS * (codes.max() + 1) if few else self.most)
         count = min(wanted, len(origin))
         return Features(
             scores[:, :count],
             [f"{BILATERAL} {i + 1}" for i in range(count)],
             origin[:count],
-            lambda vectors: {BILATERAL: loadings[:, :count] @ vectors},
+            lambda vectors: {BILATERAL: loadings(vectors)},
             most_components=len(origin),
         )
 
-    def _fit(self, *keys: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows, codes, controls = (np.frombuffer(key, dtype=np.intp) for key in keys)
-        groups = self.sites[controls]
-        if len(controls) < self.fewest:  # the spread within classes stands in
-            controls, groups = rows, codes
-        x = self.x[rows]
-        scales = feature_scales(x, codes, self.sites[rows], self.x[controls], groups)
-        loadings = principal_axes(x, scales, self.most)
-        scores = (self.x @ loadings).astype(np.float64)
-        origin = scores[rows].mean(axis=0)
-        return scores - origin, loadings, origin
+    def _at_centers_of(self, scans: np.ndarray) -> np.ndarray:
+        return np.bincount(self.sites[scans], minlength=len(self.sites))[self.sites] > 0
+
+    def _fit(
+        self, rows: np.ndarray, codes: np.ndarray, hidden: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """The scores, their origin, and the way from weights on them to weights on the features."""
+        home, away = self._at_centers_of(rows), self._at_centers_of(hidden)
+        controls = home & self.is_control & ~hidden
+        others = hidden | (self.is_control & (home | away))
+        others[rows] = False
+        scored = np.concatenate([rows, np.flatnonzero(others)])
+        # The last row becomes a scan of zeros, whose scores are minus the origin.
+        x = self.x[np.append(scored, 0)]
+        mean = np.full(len(rows), 1 / len(rows), x.dtype) @ x[: len(rows)]
+        x[-1] = 0
+        x -= mean
+        anchors, groups = self.x[controls], self.sites[controls]
+        if len(anchors) < self.fewest:  # the spread within classes stands in
+            anchors, groups = self.x[rows], codes
+        scales = feature_scales(x[: len(rows)], codes, self.sites[rows], anchors, groups)
+        x *= scales
+        found, mixing = principal_scores(x, len(rows), self.most)
+        scores = np.full((len(hidden), mixing.shape[1]), np.nan)
+        scores[scored] = found[:-1]
+
+        def loadings(vectors: np.ndarray) -> np.ndarray:
+            weights = (mixing[:, : len(vectors)] @ vectors).astype(self.x.dtype)
+            return np.transpose(weights.T @ (self.x[rows] - mean) * scales**2).astype(np.float64)
+
+        return scores, -found[-1], loadings

@@ -1,11 +1,12 @@
 """SSM/PCA scores, refitted without the people being tested."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from subprofile.methods.logistic import disease_pattern
+from subprofile.methods.remembering import remembered
 from subprofile.methods.ssm import Basis, decompose
 from subprofile.study.data import StudyData
 from subprofile.study.features.base import Features, Mixture
@@ -71,7 +72,9 @@ class ReferenceGroups:
             n: usable & people.reference(p, anywhere=True) for n, p in data.patterns.items()
         }
         self._is_control = people.is_control
-        self._cached = lru_cache(maxsize=16 * max(1, len(data.patterns)))(self._from_key)
+        size = 16 * max(1, len(data.patterns))
+        self._fitted = remembered(self.fit, size)
+        self.held_out = remembered(self._held_out, size)
 
     def reference(self, name: str, hidden: np.ndarray) -> np.ndarray:
         """The reference group's rows. Other centers stand in if under half of it is left."""
@@ -85,25 +88,27 @@ class ReferenceGroups:
     def fit(self, name: str, rows: np.ndarray) -> Components:
         return Components(self.data.grams[name], rows, ~self._is_control[rows], self.most)
 
-    def _from_key(self, name: str, rows: bytes) -> Components:
-        return self.fit(name, np.frombuffer(rows, dtype=np.intp))
-
-    def held_out(self, name: str, hidden: np.ndarray) -> Components:
-        return self._cached(name, self.reference(name, hidden).tobytes())
+    def _held_out(self, name: str, hidden: np.ndarray) -> Components:
+        """Folds that hide nobody of the reference group share one fit."""
+        return self._fitted(name, self.reference(name, hidden))
 
 
-@dataclass
 class SSMSource:
     """The scores of one or more patterns, side by side."""
 
-    groups: ReferenceGroups
-    patterns: list[str]
     few_features = False
+
+    def __init__(self, groups: ReferenceGroups, patterns: list[str]) -> None:
+        self.groups, self.patterns = groups, patterns
+        self._made = remembered(self._make, 16)
 
     def features(
         self, split: Split, labels: np.ndarray, components: int | None, few: bool
     ) -> Features:
         hidden = np.zeros_like(split.hidden) if self.groups.fixed else split.hidden
+        return self._made(hidden, components)
+
+    def _make(self, hidden: np.ndarray, components: int | None) -> Features:
         parts = {name: self.groups.held_out(name, hidden) for name in self.patterns}
         wanted = components or self.groups.variance
         counts = {name: part.basis.count(wanted) for name, part in parts.items()}

@@ -1,6 +1,7 @@
 """Paired tests of two results that were scored on the same people and splits."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -18,14 +19,15 @@ def compare(first: HeldOut, second: HeldOut, metric: str, seed: int) -> dict[str
     """
     if not (np.array_equal(first.rows, second.rows) and np.array_equal(first.folds, second.folds)):
         raise ValueError("Results on different splits cannot be compared.")
-    second = replace(second, sites=first.sites)  # both are judged alike
+    if second.sites is not first.sites:  # both are judged alike
+        second = replace(second, sites=first.sites)
     differences = first.by_fold(metric) - second.by_fold(metric)
     if first.cross_validated:
         test_to_train = 1 / first.folds.max()
         variance = differences.var(ddof=1) * (1 / len(differences) + test_to_train)
         freedom = len(differences) - 1
     else:
-        weights = _resample(first.truth, seed)
+        weights = _resample(tuple(first.truth.tolist()), seed)
         variance = (_weighted(first, metric, weights) - _weighted(second, metric, weights)).var()
         freedom = np.bincount(first.truth).min() - 1
     difference, error = float(differences.mean()), float(np.sqrt(variance))
@@ -37,8 +39,10 @@ def compare(first: HeldOut, second: HeldOut, metric: str, seed: int) -> dict[str
     return {"difference": difference, "low": difference - reach, "high": difference + reach, "p": p}
 
 
-def _resample(truth: np.ndarray, seed: int) -> np.ndarray:
+@lru_cache(maxsize=1)  # all of an experiment's comparisons resample the same people
+def _resample(codes: tuple[int, ...], seed: int) -> np.ndarray:
     """How often each person is drawn, within their class: (people, resamples)."""
+    truth = np.array(codes)
     rng, weights = np.random.default_rng(seed), np.empty((len(truth), RESAMPLES))
     for code, size in enumerate(np.bincount(truth)):
         draws = rng.integers(size, size=(size, RESAMPLES)) * RESAMPLES + np.arange(RESAMPLES)

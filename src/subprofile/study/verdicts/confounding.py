@@ -55,7 +55,7 @@ class Judge:
         self._age = people.age[held.rows]
         self._centers = people.center[held.rows]
         self._processing = {name: each[held.rows] for name, each in people.processing.items()}
-        self._by_age: dict[bytes, Matching] = {}
+        self._by_age: dict[tuple[bytes, bool], Matching] = {}
 
     @property
     def age_gap(self) -> bool:
@@ -67,7 +67,7 @@ class Judge:
         found = []
         for contrast in held.contrasts:
             positive = contrast.positive[: len(held.truth)]
-            if (key := positive.tobytes() + bytes(held.sites is None)) not in self._by_age:
+            if (key := (positive.tobytes(), held.sites is None)) not in self._by_age:
                 first, second = np.flatnonzero(~positive), np.flatnonzero(positive)
                 allowed = close(self._age[first], self._age[second], AGE_CALIPER)
                 if held.sites is not None:
