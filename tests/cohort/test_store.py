@@ -12,6 +12,7 @@ from nibabel.affines import from_matvec
 
 from subprofile.cohort import jobs as store_jobs
 from subprofile.cohort.ingest import ScanStore
+from subprofile.cohort.store import MaskedScans
 from subprofile.errors import InputError
 from subprofile.images.grid import Grid, Volume, on_grid
 from subprofile.images.volumes import VolumeOptions, write_volume
@@ -58,6 +59,18 @@ def test_the_store_holds_scans_mean_and_validity(tmp_path):
     np.testing.assert_array_equal(store.smoothness, result.quality["smoothness"])
     stored = b"".join(contents(tmp_path / "s").values())
     assert b"person" not in stored and b"scan0" not in stored
+
+
+def test_any_block_of_a_store_reads_as_its_scans_do(tmp_path):
+    paths = saved(tmp_path, SCANS[:4])
+    write_volume(paths[2], SCANS[2], GRID, as_int16=True)
+    ingest(paths, tmp_path / "s")
+    store = ScanStore(tmp_path / "s")
+    voxels = np.flatnonzero(store.valid())[::3]
+    whole = np.array([store.read(row, voxels) for row in range(4)])
+    for columns in (np.arange(len(voxels)), np.array([7, 8, 500]), np.array([len(voxels) - 1])):
+        block = np.ix_([3, 2], columns)
+        np.testing.assert_array_equal(MaskedScans(store, voxels)[block], whole[block])
 
 
 def test_a_mix_of_every_form_gives_the_same_store(tmp_path):

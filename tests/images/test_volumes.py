@@ -12,7 +12,14 @@ from scipy.spatial.transform import Rotation
 
 from subprofile.errors import InputError
 from subprofile.images.grid import Grid, Volume, on_grid
-from subprofile.images.volumes import VolumeOptions, read_map, read_mask, read_volume, write_volume
+from subprofile.images.volumes import (
+    MaskedWriter,
+    VolumeOptions,
+    read_map,
+    read_mask,
+    read_volume,
+    write_volume,
+)
 from tests.cohort.phantoms import GRID, head, phantom, real_template
 from tests.images import forms
 
@@ -278,3 +285,12 @@ def test_written_volumes_are_plain_float32_without_a_time_stamp(tmp_path):
     assert (tmp_path / "map.nii.gz").read_bytes()[4:8] == bytes(4)
     with pytest.raises(ValueError, match="do not fit"):
         write_volume(tmp_path / "map.nii.gz", EXPECTED.swapaxes(0, 1), GRID)
+
+
+def test_a_masked_writer_gives_the_same_bytes(tmp_path):
+    inside = np.median(EXPECTED) < EXPECTED
+    writer = MaskedWriter(GRID, np.flatnonzero(inside))
+    for values, description in ((EXPECTED, "one"), (-EXPECTED, "one"), (EXPECTED, "another")):
+        writer.write(tmp_path / "masked.nii.gz", values[inside], description)
+        write_volume(tmp_path / "whole.nii.gz", np.where(inside, values, 0), GRID, description)
+        assert (tmp_path / "masked.nii.gz").read_bytes() == (tmp_path / "whole.nii.gz").read_bytes()

@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from subprofile.methods.ssm import decompose
+
 _FLOAT_ERROR = 2e-6
 _BLOCK = 128
 _FEWEST_PEOPLE = 8
@@ -24,7 +26,8 @@ def rounding_step(values: np.ndarray, level: float) -> float:
     Read from the values and not from the header, as rounded data are often saved again as floats.
     """
     sample = values.ravel()[:: values.size // 20_000 | 1]
-    gaps = np.diff(np.unique(sample[(sample > level / 2) & (sample < np.inf)]))
+    gaps = np.diff(np.sort(sample.compress((sample > level / 2) & (sample < np.inf))))
+    gaps = gaps.compress(gaps > 0)
     step = float(gaps.min()) / level if gaps.size else 0.0
     # A few widely spaced values are the regions of a phantom, not rounding.
     return step if step < 1 / 30 else 0.0
@@ -77,35 +80,34 @@ def find_same_people(profiles: np.ndarray, person: np.ndarray) -> list[tuple[int
     """
     if len(np.unique(person)) < _FEWEST_PEOPLE:
         return []
-    residuals = profiles - profiles.mean(axis=0)
+    residuals = profiles - profiles.mean(axis=0, dtype=np.float64)
+    gram = residuals @ residuals.T
     strangers = person[:, None] != person
-    distances = np.where(strangers, _distances(residuals), np.inf)
+    distances = np.where(strangers, _distances(gram), np.inf)
     usual = np.median(np.partition(distances, _STRANGER_RANK, axis=1)[:, _STRANGER_RANK])
     close = np.triu(distances < 0.8 * usual)
     if not close.any():
         return []
-    likeness = _detail_correlations(residuals)
+    likeness = _detail_correlations(gram, min(_SHARED_COMPONENTS, min(residuals.shape) // 4) + 1)
     chance = 1.4826 * np.median(np.abs(likeness[strangers]))
     alike = likeness > max(0.5, np.tanh(7 * chance))
     return [(first, second) for first, second in np.argwhere(close & alike).tolist()]
 
 
-def _distances(rows: np.ndarray) -> np.ndarray:
-    gram = rows @ rows.T
+def _distances(gram: np.ndarray) -> np.ndarray:
     squares = np.diag(gram)
     return np.sqrt(np.maximum(squares[:, None] + squares - 2 * gram, 0))
 
 
-def _detail_correlations(residuals: np.ndarray) -> np.ndarray:
-    """Between scans, once no component is much stronger than those of personal detail.
+def _detail_correlations(gram: np.ndarray, count: int) -> np.ndarray:
+    """Between scans, once no component is much stronger than the one at place `count`.
 
     Components are capped and not removed, since a repeated person may be one of them.
     """
-    from sklearn.utils.extmath import randomized_svd
-
-    count = min(_SHARED_COMPONENTS, min(residuals.shape) // 4) + 1
-    scores, strengths, components = randomized_svd(residuals, count, random_state=0)
-    excess = np.maximum(strengths - np.sqrt(2) * strengths[-1], 0)
-    detail = residuals - (scores * excess) @ components
-    detail /= np.maximum(np.linalg.norm(detail, axis=1, keepdims=True), 1e-30)
-    return detail @ detail.T
+    basis = decompose(gram, count)
+    scores = basis.scores(gram)
+    powers = np.square(scores).sum(axis=0)
+    cap = 2 * powers[-1] if len(powers) == count else 0
+    detail = gram - (scores * np.maximum(1 - cap / powers, 0)) @ scores.T
+    lengths = np.sqrt(np.diag(detail).clip(1e-30))
+    return detail / lengths / lengths[:, None]

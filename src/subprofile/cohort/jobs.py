@@ -59,13 +59,14 @@ class Totals:
         self.scans = 0
 
     def add_scan(self, values: np.ndarray, level: float) -> None:
-        with np.errstate(over="ignore"):
-            scaled = values / np.float32(level)
-        if not scaled.max() <= CEILING:
-            np.fmax(scaled, 0, out=scaled)  # turns NaN to 0
-            np.minimum(scaled, CEILING, out=scaled)
-        self.uptake += scaled
+        """`values` are overwritten."""
         self.count += (values > 0).view(np.uint8)
+        with np.errstate(over="ignore"):
+            values /= np.float32(level)
+        if not values.max() <= CEILING:
+            np.fmax(values, 0, out=values)  # turns NaN to 0
+            np.minimum(values, CEILING, out=values)
+        self.uptake += values
         self.scans += 1
 
     def add(self, other: "Totals") -> None:

@@ -96,7 +96,7 @@ class MaskedScans:
         for row, values in zip(rows, uptake, strict=True):
             scan = self._store.scans[row]
             stored = _load(self._store.folder / scan.name, part).take(within)
-            np.multiply(stored, np.float32(scan.slope or 1), out=values)
+            values[:] = as_uptake(stored, scan.slope)
         return uptake
 
 
@@ -140,7 +140,11 @@ def content_name(stored: np.ndarray) -> str:
 
 def as_uptake(stored: np.ndarray, slope: float | None) -> np.ndarray:
     """Float32 values. Invalid ones are 0 or NaN."""
-    return stored if slope is None else np.multiply(stored, np.float32(slope), dtype=np.float32)
+    if slope is None:
+        return stored
+    values = stored.astype(np.float32)
+    values *= np.float32(slope)
+    return values
 
 
 def load_uptake(folder: Path, scan: StoredScan) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Finding the files that make up one volume, and reading their bytes without trusting them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import BufferedIOBase
 from itertools import product
 from pathlib import Path
 
+import deflate
 import numpy as np
 from isal import igzip, isal_zlib
 
@@ -15,6 +16,7 @@ from subprofile.errors import InputError, Problem
 COPY_AGAIN = "Copy or export the file again from its source."
 # Some writers pad a file to whole blocks, or append notes of their own.
 MAX_TRAILING_BYTES = 2**24
+_GZIP = b"\x1f\x8b"
 
 
 def refusal(path: Path, cause: str, fix: str) -> InputError:
@@ -93,7 +95,7 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
     """The file's content, unpacked as it is read if it is gzip, whatever its name says."""
     try:
         with path.open("rb") as file:
-            if file.peek(2)[:2] == b"\x1f\x8b":
+            if file.peek(2)[:2] == _GZIP:
                 with igzip.IGzipFile(fileobj=file) as unpacked:
                     yield unpacked
             else:
@@ -122,6 +124,8 @@ def read_voxels(path: Path, offset: int, size: int) -> np.ndarray:
     Reading on to the end is what makes gzip verify its checksum. Stopping at a limit is what keeps
     a small file from expanding to gigabytes.
     """
+    if (whole := _unpacked_at_once(path, offset + size)) is not None:
+        return np.frombuffer(whole, np.uint8, offset=offset)
     content = np.empty(size, np.uint8)
     with opened(path) as stream:
         stream.read(offset)
@@ -138,6 +142,23 @@ def read_voxels(path: Path, offset: int, size: int) -> np.ndarray:
         cause = f"The file holds more data than the {size:,} bytes that its header describes."
         raise refusal(path, cause, COPY_AGAIN)
     return content
+
+
+def _unpacked_at_once(path: Path, size: int) -> bytearray | None:
+    """The content of a sound gzip file of just `size` bytes, which is quicker than as a stream.
+
+    For any other file it is None, and the stream tells what is odd about it.
+    """
+    with suppress(OSError, ValueError, deflate.DeflateError), path.open("rb") as file:
+        if file.peek(2)[:2] == _GZIP and path.stat().st_size < 2 * size:
+            stored = file.read()
+            if stored[-4:] == (size % 2**32).to_bytes(4, "little"):
+                content = deflate.gzip_decompress(stored, size)
+                # This unpacks only the first of several members, but the trailer is the last's.
+                checksum = deflate.crc32(content).to_bytes(4, "little")
+                if len(content) == size and checksum == stored[-8:-4]:
+                    return content
+    return None
 
 
 def packed(content: bytes) -> bytes:

@@ -29,6 +29,8 @@ class Grid:
 
     def offset_in(self, other: "Grid") -> tuple[int, int, int] | None:
         """The index of our first voxel in `other`, or None if the two lattices differ."""
+        if np.array_equal(self.affine, other.affine):
+            return 0, 0, 0
         start = np.rint(np.linalg.solve(other.affine, self.affine[:, 3]))
         # A tiny error in the voxel size adds up across the box, so compare its corners.
         corners = np.array(list(product(*((0, n - 1) for n in self.shape), (1,))), float).T

@@ -6,6 +6,7 @@ guessing. Here a guess that could mirror or shift the brain is a refusal instead
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -80,9 +81,17 @@ def in_ras_order(affine: np.ndarray, shape: tuple[int, ...], path: Path) -> tupl
             "The transform from voxels to millimeters is damaged: it is singular or out of range.",
             COPY_AGAIN,
         )
+    return _reordered(tuple(affine.ravel().tolist()), shape)
+
+
+@lru_cache(maxsize=8)  # a cohort's scans mostly lie alike
+def _reordered(entries: tuple[float, ...], shape: tuple[int, ...]) -> tuple[np.ndarray, Grid]:
+    affine = np.reshape(entries, (4, 4))
     to_ras = io_orientation(affine)
     x, y, z = (shape[axis] for axis in np.argsort(to_ras[:, 0]))
-    return to_ras, Grid((x, y, z), affine @ inv_ornt_aff(to_ras, shape) + 0.0)  # 0 clears -0.0
+    affine = affine @ inv_ornt_aff(to_ras, shape) + 0.0  # 0 clears -0.0
+    to_ras.flags.writeable = affine.flags.writeable = False
+    return to_ras, Grid((x, y, z), affine)
 
 
 def _decode(path: Path) -> Any:

@@ -53,7 +53,10 @@ def read_values(files: VolumeFiles, layout: Layout) -> Volume:
 def read_steps(files: VolumeFiles, layout: Layout) -> np.ndarray:
     """If `layout.is_stepped`: the values divided by its slope, as uint16, with 0 for negatives."""
     with _enough_memory(files):
-        return np.maximum(_frames(files, layout)[..., 0], 0).astype(np.uint16, order="C")
+        stored = _frames(files, layout)[..., 0]
+        if stored.min() < 0:
+            stored = np.maximum(stored, 0)
+        return stored.astype(np.uint16, order="C")
 
 
 def _frames(files: VolumeFiles, layout: Layout) -> np.ndarray:
@@ -203,7 +206,9 @@ def nifti_bytes(
     if as_int16:
         values = np.asarray(image.dataobj)
         slope = np.abs(values).max() / np.float32(np.iinfo(np.int16).max) or np.float32(1)
-        image = Nifti1Image(np.rint(values / slope), grid.affine, image.header, dtype=np.int16)
+        # nibabel would convert and reorder them slice by slice, which is several times slower.
+        steps = np.asfortranarray(np.rint(values / slope).astype(np.int16))
+        image = Nifti1Image(steps, grid.affine, image.header, dtype=np.int16)
         image.header.set_slope_inter(slope, 0)
     return image.to_bytes()
 

@@ -42,9 +42,10 @@ def reasons(measures: pd.DataFrame, centers: pd.Series, limits: Limits) -> pd.Se
     found: dict[int, list[str]] = {row: [] for row in measures.index}
     for row, reason in _against_cohort(measures, limits):
         found[row].append(reason)
-    for _, own in measures.groupby(centers):
-        for row, reason in _against_center(own):
-            found[row].append(reason)
+    levels, widths = measures["level"].to_numpy(), measures["smoothness"].to_numpy()
+    for own in measures.groupby(centers).indices.values():
+        for place, reason in _against_center(levels[own], widths[own]):
+            found[measures.index[own[place]]].append(reason)
     return pd.Series({row: "; ".join(parts) for row, parts in found.items()}, dtype=str)
 
 
@@ -67,24 +68,23 @@ def _against_cohort(measures: pd.DataFrame, limits: Limits) -> Iterator[tuple[in
             yield row, f"has hot voxels, up to {scan['peak']:.0f} times its own level"
 
 
-def _against_center(measures: pd.DataFrame) -> Iterator[tuple[int, str]]:
-    for row, ratio in _far_from_median(measures["level"], 4, 50).items():
+def _against_center(levels: np.ndarray, widths: np.ndarray) -> Iterator[tuple[int, str]]:
+    for place, ratio in _far_from_median(levels, 4, 50):
         word = "brighter" if ratio > 1 else "dimmer"
-        yield row, f"{max(ratio, 1 / ratio):.0f} times {word} than is usual at its center"
-    for row, ratio in _far_from_median(measures["smoothness"], 1.3, 2).items():
+        yield place, f"{max(ratio, 1 / ratio):.0f} times {word} than is usual at its center"
+    for place, ratio in _far_from_median(widths, 1.3, 2):
         word = "more blurred" if ratio > 1 else "noisier"
-        width = measures.loc[row, "smoothness"]
-        figures = f"smoothness {width:.1f} mm, usually {width / ratio:.1f}"
-        yield row, f"{word} than is usual at its center ({figures})"
+        figures = f"smoothness {widths[place]:.1f} mm, usually {widths[place] / ratio:.1f}"
+        yield place, f"{word} than is usual at its center ({figures})"
 
 
-def _far_from_median(values: pd.Series, least: float, most: float) -> pd.Series:
+def _far_from_median(values: np.ndarray, least: float, most: float) -> list[tuple[int, float]]:
     """Outlying ratios to the median. A ratio under `least` never is one; over `most`, always."""
-    logs = np.log(values[values > 0])
-    logs -= logs.median()
-    return np.exp(logs[logs.abs() > _margin(logs, np.log(least), np.log(most))])
-
-
-def _margin(values: pd.Series, least: float, most: float) -> float:
-    """Five robust standard deviations, within bounds, since a few scans estimate them poorly."""
-    return float(np.clip(5 * 1.4826 * (values - values.median()).abs().median(), least, most))
+    if not (places := np.flatnonzero(values > 0)).size:
+        return []
+    logs = np.log(values[places])
+    logs -= np.median(logs)
+    # Five robust standard deviations, within bounds, since a few scans estimate them poorly.
+    margin = np.clip(5 * 1.4826 * np.median(np.abs(logs)), np.log(least), np.log(most))
+    far = np.abs(logs) > margin
+    return list(zip(places[far].tolist(), np.exp(logs[far]).tolist(), strict=True))

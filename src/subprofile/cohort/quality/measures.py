@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from subprofile.cohort.quality.ends import Ends
 from subprofile.images.grid import Grid
 
 # Uptake, in brain levels, that no brain tissue reaches. Above it a voxel would sway every sum.
@@ -37,7 +38,7 @@ def brain_level(values: np.ndarray) -> float:
     sample = flat[:: flat.size // 4096 | 1]
     sample = np.sort(sample[(sample > 0) & (sample < np.inf)])
     cut = float(sample[-1 - sample.size // 50]) / 5 if sample.size else 0.0
-    ranked = np.sort(flat[flat > cut])
+    ranked = np.sort(flat.compress(flat > cut))
     level = _settle(ranked)
     return level if level / 2 >= cut else _settle(np.sort(flat[flat > 0]))
 
@@ -97,7 +98,7 @@ class QualityReference:
     brain: np.ndarray
     expected: np.ndarray  # the mean in the brain, in levels
     contrast: float
-    ends: list["_End"]
+    ends: Ends
     box: np.ndarray  # a sample of all voxels
     box_mean: "_Images"
     probes: np.ndarray  # a sample of the brain
@@ -123,7 +124,7 @@ class QualityReference:
         stars = centers[core.ravel()[centers]] + np.r_[0, steps.ravel()][:, None]
         stars = stars.compress(inside[stars].all(axis=0), axis=1)
         poses = _Images(_poses(mean, grid, probes))
-        ends = [_End(mean, grid, probes, axis, step) for axis in range(3) for step in (1, -1)]
+        ends = Ends(mean, grid, probes)
         box_mean, contrast = _Images(mean[box][None]), _contrast(mean[probes])
         return cls(
             grid,
@@ -138,48 +139,6 @@ class QualityReference:
             stars,
             _lines(inside, grid),
         )
-
-
-class _End:
-    """The outer part of the brain on one of its six sides, where slices may have been repeated.
-
-    Some resamplers fill what the scanner did not see with its last slice. There the image changes
-    far less from slice to slice than even the mean does.
-    """
-
-    def __init__(
-        self, mean: np.ndarray, grid: Grid, brain: np.ndarray, axis: int, inward: int
-    ) -> None:
-        self._shape, self._axis, self._inward = grid.shape, axis, inward
-        length = grid.shape[axis]
-        depth = np.unravel_index(brain, grid.shape)[axis]
-        depth = depth if inward > 0 else length - 1 - depth
-        outer = depth < min(np.quantile(depth, 0.33), length - 1)
-        self._depth, self._voxels = depth[outer], brain[outer]
-        self._inner = self._voxels + inward * math.prod(grid.shape[axis + 1 :])
-        self._expected = self._changes(mean)
-        # Enlarging an image by nearest neighbor repeats a slice or two as well.
-        self._fewest = math.ceil(5 / grid.voxel_size[axis])
-
-    def _changes(self, flat: np.ndarray) -> np.ndarray:
-        outer, inner = flat.take(self._voxels), flat.take(self._inner)
-        with np.errstate(all="ignore"):
-            return np.where((outer > 0) & (inner > 0), abs(outer - inner) / (outer + inner), np.nan)
-
-    def repeated(self, flat: np.ndarray) -> tuple[slice, ...] | None:
-        """The slices from the edge of the box through the last that repeats, if any do."""
-        changes = self._changes(flat)
-        known = np.isfinite(changes + self._expected)
-        depth = self._depth[known]
-        found = np.bincount(depth, changes[known])
-        limit = 0.25 * np.bincount(depth, self._expected[known])
-        enough = np.bincount(depth).cumsum() >= 20
-        still = np.flatnonzero((found < limit) & (found.cumsum() < limit.cumsum()) & enough)
-        if not still.size or still[-1] + 1 - depth.min() < self._fewest:
-            return None
-        count = int(still[-1]) + 1
-        part = slice(count) if self._inward > 0 else slice(self._shape[self._axis] - count, None)
-        return (*[slice(None)] * self._axis, part)
 
 
 class _Images:
@@ -259,12 +218,13 @@ def measure_scan(
     level = brain_level(flat) if level is None else level
     flat, repeated = _without_repeats(flat, reference)
     valid = (flat > 0) & (flat < np.inf)
+    everywhere = valid.all()
     uptake = flat.take(brain)
     usable = (uptake > 0) & (uptake < np.inf)
     if not (count := np.count_nonzero(usable)):
         empty = Measures(0.0, 1.0, 0.0, 0.0, 0.0, math.nan, 0.0, level, 0.0, 0.0, repeated)
         return MeasuredScan(empty, flat, brain[:0])
-    covered = _covered(valid.reshape(shape))
+    covered = valid if everywhere else _covered(valid.reshape(shape))
     whole = count == usable.size
     reached = count if whole else np.count_nonzero(covered.take(brain))
     dim = np.flatnonzero(uptake < FAINT * level * CEILING)  # few, so the rest is quick
@@ -273,7 +233,8 @@ def measure_scan(
     def sample(voxels: np.ndarray) -> np.ndarray:
         """In levels, and 0 where invalid."""
         scaled = flat.take(voxels)
-        scaled[~((scaled > 0) & (scaled < np.inf))] = 0
+        if not everywhere:
+            scaled[~((scaled > 0) & (scaled < np.inf))] = 0
         with np.errstate(over="ignore"):
             scaled /= np.float32(level)
         return np.minimum(scaled, np.float32(CEILING), out=scaled)
@@ -299,7 +260,7 @@ def measure_scan(
 
 def _without_repeats(flat: np.ndarray, reference: QualityReference) -> tuple[np.ndarray, float]:
     """NaN where outer slices repeat, and the share of the brain that this takes."""
-    parts = [part for end in reference.ends if (part := end.repeated(flat))]
+    parts = reference.ends.repeated(flat)
     # A mask's slices are all alike too, but that is another fault.
     if not parts or _contrast(flat.take(reference.probes)) < CONTRAST * reference.contrast:
         return flat, 0.0
