@@ -1,12 +1,14 @@
 from io import BytesIO
 
+import nibabel
 import numpy as np
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib.figure import Figure
 from PIL import Image
 
-from subprofile.report.drawing import fonts
+from subprofile.report.drawing import fonts, glass
 from subprofile.report.drawing.canvas import panels, png, styled
 from subprofile.report.drawing.raster import colored
 from subprofile.report.drawing.slices import Slicer
@@ -32,6 +34,41 @@ def test_an_overlay_is_red_where_positive_and_leaves_small_values_gray():
     picture = Slicer.through(mean, count=1, height=200).overlay(values, 1.0)
     left, middle, right = np.asarray(colored(picture).convert("RGB"), int)[100, [20, 100, 180]]
     assert left[0] > left[2] + 80 and right[2] > right[0] + 80 and len(set(middle)) == 1
+
+
+def test_the_glass_brain_shows_what_nilearn_does_where_nilearn_does(tmp_path):
+    from nilearn.plotting import plot_glass_brain
+
+    affine = np.array([[-2, 0, 0, 78], [0, 2, 0, -112], [0, 0, 2, -70], [0, 0, 0, 1.0]])
+    mm = nibabel.affines.apply_affine(affine, np.moveaxis(np.indices((79, 95, 79)), 0, -1))
+    spots = {(-40, 30, 20): 3, (-40, 30, -10): -2, (30, -70, 30): -4}
+    values = sum(size * (np.linalg.norm(mm - at, axis=-1) < 12) for at, size in spots.items())
+    nibabel.Nifti1Image(values.astype(np.float32), affine).to_filename(file := tmp_path / "a.nii")
+    options = {"threshold": 1, "plot_abs": False, "colorbar": False}
+    theirs = plot_glass_brain(file, display_mode="lzr", axes=Figure().add_subplot(), **options)
+
+    def places(image, extent, value):
+        """In mm, of an image that is indexed [x, y]."""
+        middle = (np.argwhere(image == value).mean(axis=0) + 0.5) / image.shape
+        return extent[::2] + middle * np.subtract(extent[1::2], extent[::2])
+
+    for view, (ours, extent) in glass.projections(file).items():
+        (image,) = theirs.axes[view].ax.images
+        shown = image.get_array().filled(0)[::-1].T
+        assert set(ours.flat) == set(shown.flat)
+        for value in set(ours.flat) - {0}:
+            assert (ours == value).sum() == (shown == value).sum()
+            expected = places(shown, image.get_extent(), value)
+            assert places(ours, extent, value) == pytest.approx(expected, abs=1)
+
+    # The red spot is in the left view's front half, and in the front left quarter from above.
+    picture = Image.open(BytesIO(glass.glass_brains({"": file}, 1, 4, False))).convert("RGB")
+    pixels = np.asarray(picture, int)[:, :-160]
+    outline = np.argwhere(pixels.max(axis=2) < 100)
+    red = np.argwhere(pixels[..., 0] > pixels[..., 2] + 80)
+    down, across = ((red - outline.min(axis=0)) / np.ptp(outline, axis=0)).T
+    side, top = across < 0.17, (across > 0.35) & (across < 0.5)
+    assert side.any() and top.any() and (side | top).all() and (down[top] < 0.5).all()
 
 
 @pytest.fixture

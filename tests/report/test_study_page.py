@@ -4,7 +4,6 @@ import shutil
 import subprocess
 from dataclasses import replace
 from html import unescape
-from unittest.mock import patch
 from xml.etree import ElementTree
 
 import nibabel
@@ -38,9 +37,7 @@ def lettering(path):
 
 def run(table, *settings):
     out = table.parent / "out"
-    # Logging to MLflow would take most of the time, and has no part in the report.
-    with patch("subprofile.pipeline.run.track"):
-        run_study(table, out, load_settings(None, [*QUICK, "tuning.families=[]", *settings]))
+    run_study(table, out, load_settings(None, [*QUICK, "tuning.families=[]", *settings]))
     return out
 
 
@@ -149,10 +146,10 @@ def test_every_figure_is_numbered_legible_on_a_phone_and_can_be_saved(finished, 
     chart = ElementTree.parse(finished / "figures" / "roc_bands.svg").getroot()
     scale = opened.get_by_alt_text("ROC curves, with").bounding_box()["width"]
     assert 7.5 * scale / float(chart.get("width").removesuffix("pt")) >= 9.9
-    with opened.expect_download() as download:
-        opened.click("text=Download roc_bands.svg")
-    saved = download.value.path().read_bytes()
-    assert saved == (finished / "figures" / "roc_bands.svg").read_bytes()
+    for file in ("roc_bands.svg", "pattern_pdrp.png"):
+        with opened.expect_download() as download:
+            opened.click(f"text=Download {file}")
+        assert download.value.path().read_bytes() == (finished / "figures" / file).read_bytes()
 
 
 def test_the_table_of_all_results_filters_sorts_and_keeps_its_header(finished, opened):

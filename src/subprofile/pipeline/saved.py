@@ -62,7 +62,8 @@ def load_mean_image(workspace: Workspace) -> np.ndarray:
 
 
 def load_family(workspace: Workspace, family: Family) -> FamilyResults:
-    return FamilyResults.parse(read_json(workspace.work(family) / "results.json"))
+    file = workspace.work(family) / "results.json"
+    return FamilyResults.of_this_format(file.read_bytes()) or FamilyResults.parse(read_json(file))
 
 
 def load_finished(workspace: Workspace) -> FinishedStudy:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from subprofile.study.data import People
-from subprofile.study.results import IDENTITY, FamilyResults, Identification, Result
+from subprofile.study.results import IDENTITY, FamilyResults, Identification, Result, Variant
 from subprofile.study.settings import Family, TrainingSettings
 from subprofile.study.statistics.comparisons import holm
 from subprofile.study.statistics.metrics import ROC_POINTS
@@ -126,8 +126,8 @@ class FinishedStudy:
 
     def lead_results(self, classifier: str | None = None) -> dict[str, Result]:
         """By experiment; by default those that verdicts rest on."""
-        rows = of_classifier(self.lead, classifier or self.classifiers[0])
-        return {self.results[row].experiment: self.results[row] for row in rows.index}
+        wanted = Variant(self.lead_features, classifier or self.classifiers[0])
+        return {each.experiment: each for each in self.results if each.variant == wanted}
 
     @cached_property
     def primary(self) -> Result:
@@ -172,13 +172,6 @@ class FinishedStudy:
         """The paired tests of the leading feature set, with a few facts of the result tested."""
         marks = self.metrics[[*IDENTITY, "family", "independent", "auc_low"]]
         return self.leading(self.comparisons).astype({"tuned": bool}).merge(marks)
-
-    @cached_property
-    def by_center(self) -> pd.DataFrame:
-        """The leading pooled results at each center, and (center missing) within centers."""
-        measures = ["n", "sensitivity", "specificity", "auc", "auc_low", "auc_high"]
-        rows = self.details("centers").reindex(columns=[*IDENTITY, "center", *measures])
-        return plain(self.leading(rows.astype(dict.fromkeys(measures, float))))
 
 
 def _joint(verdicts: pd.Series) -> str:

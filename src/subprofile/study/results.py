@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from subprofile.study.migrations import FORMAT, upgrade
 from subprofile.study.settings import Experiment, TrainingSettings
@@ -217,6 +217,15 @@ class FamilyResults(Stored):
     data: str  # digests
     code: str
     versions: dict[str, str]
+
+    @classmethod
+    def of_this_format(cls, content: bytes) -> Self | None:
+        """Twice as fast as `parse`, which also takes other formats and says what is wrong."""
+        try:
+            results = cls.model_validate_json(content)
+        except ValidationError:
+            return None
+        return results if results.format == FORMAT else None
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:

@@ -25,10 +25,13 @@ def report(workspace: Workspace, settings: Settings) -> None:
     study, learning = load_finished(workspace), load_learning_curves(workspace)
     work, folder = workspace.start("report"), workspace.results("report")
     answers, progression = Findings(study).answers(), load_follow_up(workspace.work("follow"))
-    with workers(settings.compute, local=True), progress("Writing the report"):
+
+    def write_files() -> None:
         _write_tables(study, learning, progression, folder)
         _write_summary(study, answers, folder)
-        figures = write_report(study, folder, learning, progression)
+
+    with workers(settings.compute, local=True), progress("Writing the report"):
+        figures = write_report(study, folder, learning, progression, meanwhile=write_files)
     listed = [{"file": each.file, "title": each.title, "caption": each.caption} for each in figures]
     write_json(work / "figures.json", listed)
     _tell(study, answers)

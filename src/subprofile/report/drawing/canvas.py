@@ -9,16 +9,20 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from PIL import Image
 
+from subprofile.report.drawing import raster
 from subprofile.report.drawing.fonts import fallback_fonts
 from subprofile.report.drawing.palette import ALERT, color
 
 # Two columns of a journal, in inches.
 WIDTH = 7.2
+DPI = 300
 SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _MARKERS = "os^Dv"
 _STYLE = {
@@ -92,20 +96,30 @@ def add_legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
 
 
 def svg(figure: Figure, simulated: bool) -> bytes:
-    return _saved(figure, simulated, format="svg", metadata={"Date": None, "Creator": None})
+    _finish(figure, simulated)
+    figure.savefig(buffer := BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()
 
 
 def png(figure: Figure, simulated: bool) -> bytes:
     """For brain pictures, and for a dot per person: a vector file would list their values."""
+    return raster.png(pixels(figure, simulated).convert("RGB"), DPI)
+
+
+def pixels(figure: Figure, simulated: bool) -> Image.Image:
+    """In mode RGBA, at `DPI`."""
     for text in figure.findobj(Text):
         for path in fallback_fonts(text.get_text()):
             fontManager.addfont(path)
             text.set_fontfamily([*text.get_fontfamily(), FontProperties(fname=path).get_name()])
-    options = {"metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}}
-    return _saved(figure, simulated, format="png", dpi=300, **options)
+    figure.set_dpi(DPI)
+    canvas = FigureCanvasAgg(figure)
+    _finish(figure, simulated)
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba()))
 
 
-def _saved(figure: Figure, simulated: bool, **options: Any) -> bytes:
+def _finish(figure: Figure, simulated: bool) -> None:
     if simulated:
         mark = figure.suptitle("SIMULATED", x=0.99, ha="right", color=ALERT, weight="bold", size=8)
         if not figure.get_layout_engine():
@@ -115,5 +129,3 @@ def _saved(figure: Figure, simulated: bool, **options: Any) -> bytes:
         figure.set_figheight(figure.get_figheight() + 0.18 * simulated)
         engine.execute(figure)
         figure.set_layout_engine(None)
-    figure.savefig(buffer := BytesIO(), **options)
-    return buffer.getvalue()

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.transforms import offset_copy
 
 from subprofile.report.drawing.canvas import (
     SLANT,
@@ -19,13 +19,22 @@ from subprofile.report.drawing.canvas import (
 )
 from subprofile.report.drawing.palette import MUTED, color
 
+# So many of the longest row labels are measured, to make room for all.
+_MEASURED = 4
 
-def name_rows(axes: Axes, labels: list[str]) -> None:
+
+def _name_rows(panels: np.ndarray, labels: list[str]) -> None:
     """From the top down. Plain text is several times faster than ticks."""
-    place = "axes fraction", "data"
+    for axes in panels:
+        axes.set_ylim(len(labels) - 0.5, -0.5)
+        axes.yaxis.set_visible(False)
+        axes.spines["left"].set_visible(False)
+    first = panels[0]
+    place = offset_copy(first.get_yaxis_transform(), first.figure, -4, units="points")
+    widest = sorted(labels, key=lambda label: text_width([label]))[-_MEASURED:]
     for row, label in enumerate(labels):
-        axes.annotate(label, (0, row), (-4, 0), place, "offset points", ha="right", va="center")
-    axes.set(ylim=(len(labels) - 0.5, -0.5), yticks=[])
+        style = {"ha": "right", "va": "center", "in_layout": label in widest}
+        first.text(0, row, label, transform=place, **style)
 
 
 def _width(labels: list[str], columns: int, each: float) -> float:
@@ -50,7 +59,7 @@ def forest(
     looks = {name: look(order.index(name)) for panel in series.values() for name in panel}
     step = max(0.19, 0.065 * max(map(len, series.values())) + 0.06)
     width, rows = _width(labels, len(series), 1.15), np.arange(len(labels))
-    figure, grid = panels(step * len(labels) + 0.65, 1, len(series), width, sharey=True)
+    figure, grid = panels(step * len(labels) + 0.65, 1, len(series), width)
     for axes, (title, panel) in zip(grid.flat, series.items(), strict=True):
         axes.hlines(rows[::2], *limits, "#f2f2f2", linewidth=72 * step, zorder=0)
         axes.axvline(reference, color=MUTED, linewidth=0.7, dashes=(3, 2))
@@ -61,8 +70,7 @@ def forest(
         axes.set(xlim=limits, xlabel=measure, title=title)
         axes.locator_params("x", nbins=max(3, 8 // len(series)), steps=[1, 2, 2.5, 5, 10])
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.spines["left"].set_visible(False)
-    name_rows(grid[0, 0], labels)
+    _name_rows(grid[0], labels)
     add_legend(figure, looks if len(looks) > 1 else {})
     return svg(figure, simulated)
 
@@ -74,7 +82,7 @@ def matrix(
     """Rates, darker the further they are above one half. NaN is left blank."""
     width, longest = _width(rows, len(cells), 0.36 * len(columns)), max(map(len, columns))
     height = 0.23 * len(rows) + 0.045 * longest + 0.8
-    figure, grid = panels(height, 1, len(cells), width, sharey=True)
+    figure, grid = panels(height, 1, len(cells), width)
     edges = np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
     for axes, (title, values) in zip(grid.flat, cells.items(), strict=True):
         axes.pcolormesh(*edges, values, cmap="Blues", vmin=0.45, vmax=1.05, edgecolors="white")
@@ -84,8 +92,7 @@ def matrix(
             axes.text(column, row, f"{value:.2f}", va="center", in_layout=False, **style)
         axes.set_xticks(range(len(columns)), columns, **SLANT)
         axes.set(xlabel=below, title=title)
-        axes.spines["left"].set_visible(False)
-    name_rows(grid[0, 0], rows)
+    _name_rows(grid[0], rows)
     return svg(figure, simulated)
 
 

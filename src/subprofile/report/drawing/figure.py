@@ -1,7 +1,7 @@
 """A figure of the report, as a job that any worker can draw."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import Self
 from xml.etree import ElementTree
@@ -31,7 +31,15 @@ class Preview:
         if file.endswith(".svg"):
             points = ElementTree.fromstring(content).attrib["width"].removesuffix("pt")
             return cls(content, "image/svg+xml", float(points) / 72)
-        # A PNG of brain slices is several times the size of a JPEG that looks the same on screen.
         image = Image.open(BytesIO(content))
-        image.convert("RGB").save(buffer := BytesIO(), "JPEG", quality=80)
-        return cls(buffer.getvalue(), "image/jpeg", image.width / image.info["dpi"][0])
+        return cls(content, "image/png", image.width / image.info["dpi"][0])
+
+    def smaller(self) -> Self:
+        """A JPEG of brain slices is about half the size of their PNG, and looks the same."""
+        if self.media_type != "image/png":
+            return self
+        image = Image.open(BytesIO(self.content)).convert("RGB")
+        image.save(buffer := BytesIO(), "JPEG", quality=80)
+        if buffer.tell() >= len(self.content):
+            return self
+        return replace(self, content=buffer.getvalue(), media_type="image/jpeg")

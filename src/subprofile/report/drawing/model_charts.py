@@ -19,7 +19,7 @@ from subprofile.report.drawing.canvas import (
 from subprofile.report.drawing.palette import MUTED
 from subprofile.report.drawing.raster import shorten
 
-_TICKS = 6
+_TICKS = 18  # in all columns together
 # A second direction with a smaller share of the relevance is not drawn.
 _FLAT = 0.02
 
@@ -37,7 +37,7 @@ def prototypes(
     """
     looks = {name: look(number) for name, number in classes.items()}
     x = np.arange(len(features))
-    ticks = x[:: -(-len(x) // _TICKS)]
+    ticks = x[:: -(-len(x) * len(models) // _TICKS)]
     names = [shorten(features[tick], 18) for tick in ticks]
     height = 2.8 + 0.045 * max(map(len, names))
     figure, grid = panels(height, 2, len(models), sharex=True, sharey="row", height_ratios=[3, 2])

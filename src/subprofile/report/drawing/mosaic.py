@@ -2,23 +2,25 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
 from PIL import Image
 
 from subprofile.images.volumes import read_volume
-from subprofile.report.drawing.canvas import WIDTH, png, styled, text_width
-from subprofile.report.drawing.palette import GRAY, HEAT, SIGNED
-from subprofile.report.drawing.raster import colored
+from subprofile.report.drawing import raster
+from subprofile.report.drawing.canvas import DPI, WIDTH, pixels, styled, text_width
+from subprofile.report.drawing.palette import ALERT, GRAY, HEAT, SIGNED, ink
 from subprofile.report.drawing.slices import HIDDEN_SHARE, WHITE_LEVEL, Slicer
 
 SLICES = 6
 _PIXELS = 240
 # Between pictures, and the width of a color bar. A picture's height is 1.
 _GAP, _BAR = 0.06, 0.08
+# Inches at the top that hold nothing but the mark of a simulation.
+_MARK = 0.2
 
 
 @dataclass(frozen=True)
@@ -36,40 +38,64 @@ def mosaic(folder: Path, rows: list[MapRow], headings: list[str], simulated: boo
     mean, across = read_volume(folder / "mean.nii.gz"), len(rows[0].files)
     slicer = Slicer.through(mean.data, mean.grid.voxel_size, max(SLICES // across, 1), _PIXELS)
     maps = {file: read_volume(folder / file).data for row in rows for file in row.files if file}
-    width = slicer.strip(mean.data).shape[1] / _PIXELS
+    width = slicer.underlay.shape[1] / _PIXELS
     lefts, tops = np.arange(across + 1) * (width + _GAP), np.arange(len(rows) + 1) * (1 + _GAP)
     margin = text_width(row.label for row in rows) + 0.2
     inches = min((WIDTH - margin - 0.55) / (lefts[-1] + _BAR), 1.2)
-    # One set of axes holds all pictures, since making axes takes longer than filling them.
     body = np.array([lefts[-1] + _BAR, tops[-1]]) * inches
     size = np.add(body, [margin + 0.55, 0.45 + 0.2 * bool(headings)])
-    figure = Figure(tuple(size))
-    axes = figure.add_axes((margin / size[0], 0.2 / size[1], *body / size))
+    sheet = _Sheet(size, inches, (margin, 0.2 + body[1]))
     for row, top in zip(rows, tops, strict=False):
         peers = [each for each in rows if each is row or (row.scale and each.scale == row.scale)]
         limit = slicer.limit(*(maps[file] for each in peers for file in each.files if file))
         limit = max(float(f"{limit:.2g}"), 2 * (row.hide or 0))
         for file, left in zip(row.files, lefts, strict=False):
             if file:
-                picture = _picture(slicer, row, maps[file], limit)
-                _place(axes, picture, (left, left + width, top + 1, top))
-        axes.text(-_GAP, top + 0.5, row.label, ha="right", va="center")
+                sheet.place(_picture(slicer, row, maps[file], limit), left, top, width, 1)
+        sheet.write(-_GAP, top + 0.5, row.label, ha="right", va="center")
         if row.kind != "mask":
-            _color_bar(axes, lefts[-1], top, row, limit)
+            _color_bar(sheet, lefts[-1], top, row, limit)
     for left, heading in zip(lefts, headings, strict=False):
-        axes.text(left + width / 2, -_GAP, heading, ha="center", va="bottom")
+        sheet.write(left + width / 2, -_GAP, heading, ha="center", va="bottom")
     for number, cut in enumerate(slicer.cuts):
         # The height of each slice, taken at the middle of the grid.
         z = mean.grid.affine[2] @ [*np.divide(mean.grid.shape[:2], 2), cut.level, 1]
         for x in lefts[:-1] + width * (number + 0.5) / len(slicer.cuts):
-            axes.text(x, tops[-1], f"z = {round(z)}".replace("-", "\u2212"), ha="center", va="top")
-    axes.set(xlim=(0, lefts[-1] + _BAR), ylim=(tops[-1], 0))
-    axes.set_axis_off()
-    return png(figure, simulated)
+            sheet.write(
+                x, tops[-1], f"z = {round(z)}".replace("-", "\u2212"), ha="center", va="top"
+            )
+    return sheet.png(simulated)
 
 
-def _place(axes: Axes, picture: Image.Image, extent: tuple[float, float, float, float]) -> None:
-    axes.imshow(colored(picture).convert("RGBA"), extent=extent, interpolation="nearest")
+class _Sheet:
+    """matplotlib's lettering around the slicer's pictures, which keep their palette.
+
+    Through `imshow` they would be resampled as floats, and compressed at four bytes a pixel.
+    """
+
+    def __init__(self, size: np.ndarray, unit: float, origin: tuple[float, float]) -> None:
+        """All in inches. Places are then given in `unit`s, rightward and down from `origin`."""
+        self.figure = Figure(tuple(size), frameon=False)
+        self.to_inches = Affine2D().scale(unit, -unit).translate(*origin)
+        self.pictures: list[tuple[Image.Image, np.ndarray]] = []
+
+    def write(self, x: float, y: float, text: str, **style: Any) -> None:
+        to_pixels = self.to_inches + self.figure.dpi_scale_trans
+        self.figure.text(x, y, text, transform=to_pixels, **style)
+
+    def place(self, picture: Image.Image, x: float, y: float, width: float, height: float) -> None:
+        corners = self.to_inches.transform([(x, y), (x + width, y + height)])
+        self.pictures.append((picture, np.rint(corners * DPI).astype(int)))
+
+    def png(self, simulated: bool) -> bytes:
+        lettering = pixels(self.figure, simulated).getchannel("A")
+        image = lettering.point(GRAY.index(np.linspace(1, 0, 256)).tolist())
+        mark = lettering.crop((0, 0, image.width, round(_MARK * DPI)))
+        image.paste(ink(ALERT), (0, 0), mark.point(lambda cover: 255 * (cover > 127)))
+        for picture, ((left, top), (right, bottom)) in self.pictures:
+            sized = picture.resize((right - left, top - bottom), Image.Resampling.NEAREST)
+            image.paste(sized, (left, image.height - top))
+        return raster.png(image, DPI)
 
 
 def _picture(slicer: Slicer, row: MapRow, values: np.ndarray, limit: float) -> Image.Image:
@@ -80,7 +106,7 @@ def _picture(slicer: Slicer, row: MapRow, values: np.ndarray, limit: float) -> I
     return slicer.overlay(values, limit, signed=row.kind == "signed", hide=row.hide)
 
 
-def _color_bar(axes: Axes, left: float, top: float, row: MapRow, limit: float) -> None:
+def _color_bar(sheet: _Sheet, left: float, top: float, row: MapRow, limit: float) -> None:
     ramp = {"uptake": GRAY, "signed": SIGNED, "positive": HEAT}[row.kind]
     high = WHITE_LEVEL if row.kind == "uptake" else limit
     low = -high if row.kind == "signed" else 0
@@ -88,6 +114,8 @@ def _color_bar(axes: Axes, left: float, top: float, row: MapRow, limit: float) -
     if row.kind != "uptake":
         hidden = np.abs(np.linspace(high, low, _PIXELS)) < (row.hide or HIDDEN_SHARE * limit)
         indexes[hidden] = GRAY.index(0.45)
-    _place(axes, Image.fromarray(indexes[:, None]), (left, left + _BAR, top + 0.93, top + 0.07))
+    sheet.place(Image.fromarray(indexes[:, None]), left, top + 0.07, _BAR, 0.86)
     for value, y in ((high, top + 0.12), (low, top + 0.88)):
-        axes.text(left + 1.4 * _BAR, y, f"{value:.3g}".replace("-", "\u2212"), va="center", size=7)
+        sheet.write(
+            left + 1.4 * _BAR, y, f"{value:.3g}".replace("-", "\u2212"), va="center", size=7
+        )

@@ -27,7 +27,7 @@ class Ramp:
 
     def index(self, shares: np.ndarray | float) -> np.ndarray:
         """Palette indexes for values from 0 to 1."""
-        steps = np.clip(np.nan_to_num(shares), 0, 1) * (self.size - 1)
+        steps = np.minimum(np.fmax(shares, 0), 1) * (self.size - 1)  # NaN counts as 0
         return (steps + (self.start + 0.5)).astype(np.uint8)
 
     def colors(self) -> np.ndarray:

@@ -14,8 +14,10 @@ def colored(image: Image.Image) -> Image.Image:
     return copy
 
 
-def png(image: Image.Image) -> bytes:
-    colored(image).save(buffer := BytesIO(), "PNG", compress_level=2)
+def png(image: Image.Image, dpi: int | None = None) -> bytes:
+    """Also of a picture in mode RGB."""
+    image = colored(image) if image.mode == "L" else image
+    image.save(buffer := BytesIO(), "PNG", compress_level=2, dpi=dpi and (dpi, dpi))
     return buffer.getvalue()
 
 

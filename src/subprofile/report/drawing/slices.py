@@ -1,6 +1,7 @@
 """Slices of RAS arrays, for every page and figure. The person's left is on the left, and marked."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -85,8 +86,15 @@ class Slicer:
         shares = self.strip(volume) / limit
         colors = SIGNED.index((shares + 1) / 2) if signed else HEAT.index(shares)
         shown = np.abs(shares) >= (HIDDEN_SHARE if hide is None else hide / limit)
-        anatomy = GRAY.index(self.strip(self.mean if scan is None else scan) * (0.7 / WHITE_LEVEL))
+        anatomy = self.underlay if scan is None else self._dimmed(scan)
         return self._marked(np.where(shown, colors, anatomy))
+
+    @cached_property
+    def underlay(self) -> np.ndarray:
+        return self._dimmed(self.mean)
+
+    def _dimmed(self, scan: np.ndarray) -> np.ndarray:
+        return GRAY.index(self.strip(scan) * (0.7 / WHITE_LEVEL))
 
     def outline(self, mask: np.ndarray, scan: np.ndarray | None = None) -> Image.Image:
         """A mask's edge in orange, on the mean or on a scan, which is blue where it is NaN."""
@@ -136,5 +144,5 @@ def _brain(mean: np.ndarray) -> np.ndarray:
 
 
 def _box(brain: np.ndarray, margin: int) -> tuple[slice, ...]:
-    inside = ndimage.find_objects(brain.astype(np.uint8))[0]
-    return tuple(slice(max(run.start - margin, 0), run.stop + margin) for run in inside)
+    inside = (np.flatnonzero(brain.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+    return tuple(slice(max(int(at[0]) - margin, 0), int(at[-1]) + 1 + margin) for at in inside)

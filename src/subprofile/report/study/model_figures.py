@@ -111,6 +111,7 @@ def _tuning(view: View) -> Iterator[Figure]:
         " cross-validated inside the training set. Lines that still climb at the right call for"
         " more trials. The best of many scores is too high, so never quote it as performance."
     )
-    limits = trials["score"].min() - 0.02, trials["score"].max() + 0.02
+    starts = (line[0, 1] for plot in plots for group in plot.groups.values() for line in group)
+    limits = min(starts) - 0.02, trials["score"].max() + 0.02
     draw = partial(curves, plots, 3, ("Trial", "Best tuning score so far"), limits, [])
     yield Figure("tuning", "tuning.svg", "Tuning curves", caption, draw)

@@ -1,6 +1,8 @@
 """The study report: one offline page, and its figures as files."""
 
 from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -50,10 +52,11 @@ def write_report(
     folder: Path,
     learning: dict[str, list[LearningPoint]] | None = None,
     progression: FollowUp | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> list[Figure]:
     """Write `report.html` and `figures/`, and return the figures in the page's order.
 
-    The caller chooses joblib's workers.
+    The caller chooses joblib's workers. `meanwhile` is called while they draw.
     """
     view, simulated = View(study), study.cohort["simulated"]
     findings = Findings(study)
@@ -67,7 +70,10 @@ def write_report(
         *progression_figures(progression),
     ]
     (folder / "figures").mkdir(exist_ok=True)
-    previews = Parallel()(delayed(_draw)(each, folder.absolute(), simulated) for each in figures)
+    jobs = (delayed(_draw)(each, folder.absolute(), simulated) for each in figures)
+    with closing(Parallel(return_as="generator", batch_size=1, pre_dispatch="all")(jobs)) as drawn:
+        meanwhile()
+        previews = list(drawn)
     font_advice = "" if fonts.legible("".join(view.short)) else fonts.INSTALL_ADVICE
     if font_advice:
         warn(font_advice)
@@ -105,7 +111,9 @@ def _draw(figure: Figure, folder: Path, simulated: bool) -> Preview:
 
 
 def _fitting(figures: list[Figure], previews: list[Preview]) -> dict[str, Preview]:
-    """By file name. If not all fit in the page, the largest stay out."""
+    """By file name. If not all fit in the page, even as JPEG, the largest stay out."""
+    if sum(len(each.content) for each in previews) > MOST_FIGURE_BYTES:
+        previews = Parallel()(delayed(each.smaller)() for each in previews)
     fitting, room = {}, MOST_FIGURE_BYTES
     pairs = zip(figures, previews, strict=True)
     for figure, preview in sorted(pairs, key=lambda pair: len(pair[1].content)):

@@ -1,5 +1,7 @@
 """The regions and peaks of the maps that the page shows."""
 
+from collections import defaultdict
+
 import pandas as pd
 
 from subprofile.files.spreadsheet import unescape
@@ -42,12 +44,19 @@ def _table(view: View, entries: dict[str, MapEntry], top: int) -> TextTable:
     if not path.is_file():
         return TextTable([], [])
     table = pd.read_csv(path, dtype={"name": str}, keep_default_na=False)
-    means = table.set_index(["file", "region"])["mean"]
+    files = [each.file for each in entries.values()]
+    files += [each.file for each in view.maps.index if each.kind == "stability"]
+    by_file = defaultdict(list)
+    for row in (
+        table[table["file"].isin(files)].sort_values("mean", kind="stable").to_dict("records")
+    ):
+        by_file[row["file"]].append(row)
     for name, entry in entries.items():
-        own = table[table["file"] == entry.file].sort_values("mean", kind="stable")
-        lower, higher = own[own["mean"] < 0], own[own["mean"] > 0][::-1]
+        lower = [row for row in by_file[entry.file] if row["mean"] < 0]
+        higher = [row for row in by_file[entry.file][::-1] if row["mean"] > 0]
         stability = view.maps.file("stability", pattern=entry.pattern)
-        for row in pd.concat([lower[:top], higher[:top]]).to_dict("records"):
+        stable = {row["region"]: row["mean"] for row in by_file[stability]}
+        for row in lower[:top] + higher[:top]:
             side = "" if row.get("side", "both") == "both" else f"{row['side']} "
             cells = {
                 "Map": name,
@@ -59,6 +68,6 @@ def _table(view: View, entries: dict[str, MapEntry], top: int) -> TextTable:
                 cells["Peak"] = f"{row['peak']:+#.3g}"
                 cells["Peak's x, y, z (mm)"] = "{x}, {y}, {z}".format(**row)
             if stability:
-                cells["Mean stability"] = f"{means.get((stability, row['region']), 0):+.1f}"
+                cells["Mean stability"] = f"{stable.get(row['region'], 0):+.1f}"
             rows.append(cells)
     return TextTable.of(rows)

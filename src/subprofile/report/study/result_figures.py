@@ -11,7 +11,8 @@ from subprofile.report.drawing.figure import Figure
 from subprofile.report.study.main_figures import DIAGONAL, ROC_AXES, marks_explained
 from subprofile.report.study.view import NamedExperiment, View, largest
 from subprofile.report.study.words import FAMILY_TITLES
-from subprofile.study.finished import of_classifier, plain
+from subprofile.study.finished import plain
+from subprofile.study.results import Result
 from subprofile.study.statistics.metrics import ROC_POINTS
 from subprofile.study.verdicts import answers
 
@@ -31,8 +32,9 @@ def intervals(
 ) -> np.ndarray:
     """(experiments, 3): the value and its bounds, or NaN."""
     bounds = ["low", "high"] if metric == "difference" else [f"{metric}_low", f"{metric}_high"]
-    names = [each.name for each in experiments]
-    return rows.set_index("experiment")[[metric, *bounds]].reindex(names).to_numpy(float)
+    values = np.column_stack([rows[key].to_numpy(float) for key in (metric, *bounds)])
+    found = dict(zip(rows["experiment"].tolist(), values, strict=True))
+    return np.reshape([found.get(each.name, [np.nan] * 3) for each in experiments], (-1, 3))
 
 
 def auc_label(experiment: NamedExperiment) -> str:
@@ -135,18 +137,17 @@ def _roc(view: View) -> Figure:
 def _by_center(view: View) -> Iterator[Figure]:
     """Of each contrast's largest pooled experiment. The page's table has the others."""
     study, labels = view.study, []
-    values = {name: list[np.ndarray]() for name in study.classifiers}
+    values = {name: list[tuple[float, float, float]]() for name in study.classifiers}
     chosen = [largest(group, 1)[0] for group in view.by_contrast("pooled").values()]
     chosen = [each for each in chosen if len(each.classes) == 2][:3]
     for each in chosen:
         sizes = study.counts.loc[each.result.design.centers, list(each.classes)].min(axis=1)
-        rows = study.by_center[study.by_center["experiment"] == each.name]
+        results = {name: study.lead_results(name).get(each.name) for name in values}
         for center in [*sizes.index[sizes >= view.fewest], None]:
             place = f"at {view.short[center]}" if center else "within all centers"
             labels.append(f"{each.name}: {each.contrast}, {place}{each.mark}")
-            here = rows[rows["center"] == center] if center else rows[rows["center"].isna()]
             for name, found in values.items():
-                found.append(intervals(of_classifier(here, name), [each])[0])
+                found.append(_auc_at(results[name], center))
     caption = (
         "The largest pooled experiments, judged only on pairs of people from the same center, so"
         " that center cannot help. Look for a center where the classifier fails."
@@ -154,6 +155,11 @@ def _by_center(view: View) -> Iterator[Figure]:
     )
     panels = {"": {answers.title(name): np.array(found) for name, found in values.items()}}
     yield from forests("pooled", "auc_by_center", "Results per center", caption, labels, panels)
+
+
+def _auc_at(result: Result | None, center: str | None) -> tuple[float, float, float]:
+    aucs = {each.center: each.auc for each in result.centers} if result else {}
+    return aucs.get(center) or (np.nan, np.nan, np.nan)
 
 
 def _differences(view: View) -> Iterator[Figure]:

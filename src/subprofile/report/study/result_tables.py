@@ -3,6 +3,7 @@
 from subprofile.report.html import TextTable
 from subprofile.report.study.view import View, verdict
 from subprofile.report.study.words import NONE, p_value, shown
+from subprofile.study.finished import of_classifier
 from subprofile.study.results import Result
 from subprofile.study.statistics.estimate import Estimate
 from subprofile.study.verdicts.answers import title
@@ -78,16 +79,17 @@ def confounders(view: View) -> TextTable:
 
 def transfers(view: View) -> TextTable:
     """The leading classifier's balanced accuracy with each harmonizer."""
-    table = view.study.transfers
-    table = table[table["classifier"] == view.study.classifiers[0]]
+    table = of_classifier(view.study.transfers, view.study.classifiers[0])
     methods, rows = list(table["harmonization"].unique()), []
+    found = {
+        (row["experiment"], row["harmonization"]): Estimate.of(row, "balanced_accuracy")
+        for row in table.to_dict("records")
+    }
     for each in view.family("transfer"):
-        own = table[table["experiment"] == each.name].to_dict("records")
-        found = {row["harmonization"]: Estimate.of(row, "balanced_accuracy") for row in own}
         cells = _experiment(view, each.name, joined=False)
         cells["Experiment"] += each.mark
         names = {m: "No harmonizer" if m == "none" else m for m in methods}
-        rows.append(cells | {names[method]: shown(found.get(method)) for method in methods})
+        rows.append(cells | {names[m]: shown(found.get((each.name, m))) for m in methods})
     return TextTable.of(rows)
 
 

@@ -12,8 +12,8 @@ from typing import Self
 import pandas as pd
 
 from subprofile.study.statistics.estimate import CHANCE
+from subprofile.study.verdicts.confounding import ALPHA
 
-ALPHA = 0.05
 # Under this AUC, a yes is called weak.
 WEAK = 0.7
 _TITLES = {

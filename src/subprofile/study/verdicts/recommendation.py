@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from subprofile.study.statistics.comparisons import holm
-from subprofile.study.verdicts.answers import ALPHA, counted
+from subprofile.study.verdicts.answers import counted
+from subprofile.study.verdicts.confounding import ALPHA
 
 MARGIN = 0.02
 # A portable model can be shifted, but its features cannot be harmonized.
