@@ -44,10 +44,11 @@ class Cubes:
         inside[index] = True
         # Both cubes of a pair use the same voxels, or a mirrored scan would score differently.
         mirrored = mm * [[-1], [1], [1]] - affine[:3, 3:]
-        mirror = np.rint(np.linalg.solve(affine[:3, :3], mirrored)).astype(int)
+        mirror = np.rint(np.linalg.inv(affine[:3, :3]) @ mirrored).astype(int)
         inside &= inside[np.ravel_multi_index(tuple(mirror), shape, mode="clip")]
 
-        place = np.vstack([np.abs(mm[0]) - _TOLERANCE_MM, mm[1:] + _TOLERANCE_MM]) // CUBE_MM
+        place = np.vstack([np.abs(mm[0]) - _TOLERANCE_MM, mm[1:] + _TOLERANCE_MM])
+        place = np.floor(place / CUBE_MM)
         place = (place - place.min(axis=1, keepdims=True)).astype(int)
         cube = np.ravel_multi_index(tuple(place), place.max(axis=1) + 1)
         kept = np.ones(cube.max() + 1, dtype=bool)

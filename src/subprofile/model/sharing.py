@@ -8,6 +8,7 @@ mixture of many people. This is no formal guarantee of anonymity.
 
 import hashlib
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ _FEWEST_MASKING = 9
 _SAMPLED_VOXELS, _MOST_GAIN = 4000, 3
 # Registration needs the brain's outline. Beyond this lie the scalp and the face.
 RIM_MM = 8.0
+_FILE = "shared.npz"
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +140,33 @@ class Sharing:
 
     def _on_scans(self, weights: np.ndarray) -> np.ndarray:
         return (weights / np.bincount(self.person))[self.person]
+
+
+@dataclass(frozen=True, eq=False)
+class SharedScans:
+    """A cohort's weights and its mean scan, which are made once for the model and the maps."""
+
+    sharing: Sharing
+    mean_image: np.ndarray
+
+    @classmethod
+    def of(cls, people: "People", fewest: int, store: "ScanStore") -> Self:
+        sharing = Sharing.of_scans(people, fewest, store)
+        return cls(sharing, sharing.mean_image(store))
+
+    def save(self, folder: Path) -> None:
+        arrays = {"mean_image": self.mean_image}
+        if self.sharing.whitening is not None:
+            arrays["whitening"] = self.sharing.whitening
+        np.savez(folder / _FILE, allow_pickle=False, **arrays)
+
+    @classmethod
+    def load(cls, folder: Path, people: "People", fewest: int, store: "ScanStore") -> Self:
+        if not (folder / _FILE).exists():  # in a study of release 0.1.0
+            return cls.of(people, fewest, store)
+        sharing = Sharing.of(people, fewest, store.levels)
+        with np.load(folder / _FILE) as arrays:
+            return cls(replace(sharing, whitening=arrays.get("whitening")), arrays["mean_image"])
 
 
 def seed_from(content: np.ndarray) -> int:

@@ -56,11 +56,6 @@ def load_voxels(workspace: Workspace, threads: int = 1) -> Voxels:
     return Voxels(Grid.from_json(info["grid"]), index, uptake, masks, levels, threads)
 
 
-def load_mean_image(workspace: Workspace) -> np.ndarray:
-    """The cohort's mean scan, with a brain level of 1, in the shape of the grid."""
-    return np.load(workspace.work("scores") / "mean.npy")
-
-
 def load_family(workspace: Workspace, family: Family) -> FamilyResults:
     file = workspace.work(family) / "results.json"
     return FamilyResults.of_this_format(file.read_bytes()) or FamilyResults.parse(read_json(file))

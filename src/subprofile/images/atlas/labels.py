@@ -90,7 +90,9 @@ def regions_at(points: np.ndarray, growth: int = GROWTH_MM) -> list[Region | Non
 def in_pons(points: np.ndarray) -> np.ndarray:
     """The atlas has no pons, so this is the core of the brainstem at the pons's height."""
     brainstem = next(region.number for region in REGIONS if region.name == "brainstem")
-    inside = (points[:, 2] >= _PONS_Z[0]) & (points[:, 2] <= _PONS_Z[1])
+    kept = np.flatnonzero((points[:, 2] >= _PONS_Z[0]) & (points[:, 2] <= _PONS_Z[1]))
     for offset in _ball(_PONS_EROSION_MM, step=1):
-        inside[inside] = numbers_at(points[inside] + offset, growth=0) == brainstem
+        kept = kept[numbers_at(points[kept] + offset, growth=0) == brainstem]
+    inside = np.zeros(len(points), dtype=bool)
+    inside[kept] = True
     return inside

@@ -80,10 +80,7 @@ def fit_model(
         )
         raise InputError(Problem(cause))
 
-    if scans:
-        sharing = Sharing.of_scans(people, fewest, scans.store)
-    else:
-        sharing = Sharing.of(people, fewest, data.matrices[TABLE])
+    sharing = scans.shared.sharing if scans else Sharing.of(people, fewest, data.matrices[TABLE])
     controls = people.is_control & np.isin(people.center, people.center[rows])
     has_controls = sharing.can_show(controls)
 
@@ -98,7 +95,7 @@ def fit_model(
         norms = table_norms(table, *lines, rows)
         inputs = Inputs(fitted.rule.weights, norms, table_cells(data.columns), table)
     else:
-        inputs = scan_inputs(data, scans, fitted, sharing, lines, rows, has_controls)
+        inputs = scan_inputs(data, scans, fitted, lines, rows, has_controls)
         diseases = [name for name, pattern in data.patterns.items() if pattern.disease]
         patterns = {name: fit_pattern(maker, scans.voxels, name) for name in diseases}
 

@@ -1,6 +1,6 @@
 """The parts of a model that are made from voxels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from subprofile.model.portable import (
     Space,
     half_differences,
 )
-from subprofile.model.sharing import Sharing
+from subprofile.model.sharing import SharedScans
 from subprofile.model.training.class_norms import scan_cells
 from subprofile.model.training.norms import (
     Line,
@@ -33,6 +33,7 @@ from subprofile.study.statistics.metrics import first_scans
 class Scans:
     voxels: Voxels
     store: ScanStore
+    shared: SharedScans
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,23 +53,24 @@ def scan_inputs(
     data: StudyData,
     scans: Scans,
     fitted: Fitted,
-    sharing: Sharing,
     lines: tuple[Line, Line],
     rows: np.ndarray,
     has_controls: bool,
 ) -> Inputs:
     voxels, people, baseline = scans.voxels, data.people, lines[1]
-    space = shared_space(voxels, scans.store, sharing, rows)
+    space = shared_space(voxels, scans.store, scans.shared.mean_image, rows)
     cubes = Cubes.of(space.grid.shape, space.grid.affine, voxels.index)
     cells = scan_cells(space, cubes) if cubes else None
     levels = np.zeros(len(people))
     in_cells = np.zeros((len(people), len(cells.place) if cells else 0))
+    scales = np.exp(-voxels.level).astype(np.float32)
     for row in range(len(people)):
-        logs = np.log(scans.store.read(row, voxels.index), dtype=np.float64)
-        levels[row] = logs.mean()
+        profile = np.log(scans.store.read(row, voxels.index) * scales[row])
+        levels[row] = profile.mean(dtype=np.float64)
         if cells:
-            in_cells[row] = cells.means(logs) - levels[row]
-    norms = scan_norms(voxels, levels, scans.store, space, lines, rows)
+            in_cells[row] = cells.means(profile) - levels[row]
+    single = replace(voxels, precision=np.float32)  # as the model keeps its norms
+    norms = scan_norms(single, levels, scans.store, space, lines, rows)
 
     mixture = fitted.features.mixture(fitted.rule.weights.T)
     weights, on_differences = voxel_weights(mixture, voxels, cubes)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from subprofile.cohort.quality.measures import QualityReference, measure
 from subprofile.cohort.quality.rows import FARTHEST
@@ -12,7 +13,6 @@ from subprofile.cohort.store import ScanStore
 from subprofile.methods.covariates import AGE
 from subprofile.methods.moments import standardization
 from subprofile.model.portable import Ageing, Space
-from subprofile.model.sharing import Sharing
 from subprofile.study.data import People
 from subprofile.study.maps.voxels import Voxels
 
@@ -118,23 +118,30 @@ def scan_norms(
     lines: tuple[Line, Line],
     rows: np.ndarray,
 ) -> Norms:
-    """`lines` are everyone's and the baseline group's, and `levels` each scan's mean log uptake."""
+    """`lines` are everyone's and the baseline group's, and `levels` each profile's mean."""
     everyone, baseline = lines
+    own = np.flatnonzero(baseline.drawn)
+
+    def cast(values: ArrayLike) -> np.ndarray:
+        return np.asarray(values, voxels.precision)
+
+    averaging = cast([everyone.mean, baseline.mean, baseline.slope])
+    offsets, years = cast(levels[:, None]), cast(baseline.years[own, None])
+    drawn, own_drawn = cast(everyone.drawn), cast(baseline.drawn[own])
 
     def summarize(_: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logs -= (levels - voxels.level)[:, None]
-        mean, usual, slope = np.array([everyone.mean, baseline.mean, baseline.slope]) @ logs
-        own = np.flatnonzero(baseline.drawn)
-        residuals = logs[own] - usual - np.outer(baseline.years[own], slope)
-        spread = steadied_variance(baseline.drawn[own] @ residuals**2, baseline.drawn.sum() - 1)
+        logs -= offsets
+        mean, usual, slope = averaging @ logs
+        residuals = logs[own] - usual - years * slope
+        spread = steadied_variance(own_drawn @ residuals**2, baseline.drawn.sum() - 1)
         logs -= mean
         logs *= logs
-        variance = steadied_variance(everyone.drawn @ logs, everyone.drawn.sum() - 1)
+        variance = steadied_variance(drawn @ logs, everyone.drawn.sum() - 1)
         moments = np.array([mean, np.sqrt(variance), usual, np.sqrt(spread), slope])
-        return moments, logs @ (1 / variance)
+        return moments, logs @ cast(1 / variance)
 
     parts, squares = zip(*voxels.each_run(summarize), strict=True)
-    distances = np.sqrt(np.sum(squares, axis=0)[rows] / len(voxels.index))
+    distances = np.sqrt(np.array(squares, np.float64).sum(axis=0)[rows] / len(voxels.index))
     # Set from the training scans, so that a cohort with little anatomy does not refuse its own.
     reference = QualityReference.from_mean(space.mean_image, space.grid)
     sample = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MEASURED_SCANS)).astype(int)]
@@ -143,7 +150,7 @@ def scan_norms(
     return Norms(mean, sd, usual, spread, baseline.ageing(slope), limits_from(distances, measures))
 
 
-def shared_space(voxels: Voxels, store: ScanStore, sharing: Sharing, rows: np.ndarray) -> Space:
+def shared_space(voxels: Voxels, store: ScanStore, mean: np.ndarray, rows: np.ndarray) -> Space:
     known = store.smoothness[rows][np.isfinite(store.smoothness[rows])]
     smoothness = np.quantile(known, [0.05, 0.5, 0.95]).round(1).tolist() if len(known) else None
-    return Space(store.grid, voxels.index.astype("int32"), sharing.mean_image(store), smoothness)
+    return Space(store.grid, voxels.index.astype("int32"), mean, smoothness)

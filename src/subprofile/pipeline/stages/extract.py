@@ -14,7 +14,7 @@ from subprofile.errors import InputError, Problem
 from subprofile.files.workspace import Workspace, read_json, write_json
 from subprofile.images.grid import Grid, Volume
 from subprofile.images.volumes import read_map, read_mask, write_volume
-from subprofile.model.sharing import Sharing
+from subprofile.model.sharing import SharedScans
 from subprofile.pipeline.compute import local_workers, workers
 from subprofile.pipeline.saved import load_people, load_voxels
 from subprofile.progress import progress, say
@@ -103,15 +103,20 @@ def scores(workspace: Workspace, settings: Settings) -> None:
     info |= {"grid": store.grid.to_json(), "digest": digest.hexdigest()}
     info["names"] = {name: each.names for name, each in reductions.items()} | info["names"]
     write_json(work / "scores.json", info)
-    sharing = Sharing.of_scans(load_people(work), settings.validation.min_group, store)
-    np.save(work / "mean.npy", sharing.mean_image(store))
-    with workers(settings.compute, local=True), progress("Extracting scores"):
-        threads = local_workers(settings.compute)
+    threads = local_workers(settings.compute)
+
+    def share() -> None:
+        SharedScans.of(load_people(work), settings.validation.min_group, store).save(work)
+
+    def extract() -> None:
         for name, matrix in _extract(work, store, inside, reductions, threads).items():
             matrices.setdefault(name, []).append(matrix)
         _save_matrices(work, matrices)
         for name, gram in load_voxels(workspace, threads).grams().items():
             np.save(work / f"gram_{name}.npy", gram)
+
+    with workers(settings.compute, local=True), progress("Extracting scores"):
+        Parallel(threads, backend="threading")([delayed(share)(), delayed(extract)()])
 
 
 def _own_patterns(grid: Grid, index: np.ndarray, settings: Settings) -> Reduction:

@@ -16,10 +16,10 @@ from subprofile.images import atlas
 from subprofile.images.grid import Volume
 from subprofile.images.volumes import read_map
 from subprofile.methods.bilateral import Cubes
-from subprofile.model.sharing import Sharing
+from subprofile.model.sharing import SharedScans, Sharing
 from subprofile.names import slugs
 from subprofile.pipeline.compute import local_workers, workers
-from subprofile.pipeline.saved import load_data, load_mean_image, load_store, load_voxels
+from subprofile.pipeline.saved import load_data, load_store, load_voxels
 from subprofile.progress import progress
 from subprofile.settings.joined import Settings
 from subprofile.study.data import OWN, People, StudyData
@@ -72,8 +72,9 @@ def _make(
     workspace: Workspace, data: StudyData, settings: Settings, folder: Path, simulated: bool
 ) -> tuple[MapSummary, Scores]:
     voxels = replace(load_voxels(workspace, local_workers(settings.compute)), precision=np.float32)
-    sharing = Sharing.of_scans(data.people, settings.validation.min_group, load_store(workspace))
-    mean = load_mean_image(workspace)
+    fewest, store = settings.validation.min_group, load_store(workspace)
+    shared = SharedScans.load(workspace.work("scores"), data.people, fewest, store)
+    sharing, mean = shared.sharing, shared.mean_image
     misfit = atlas.misfit(Volume(mean, voxels.grid))
     parcels, named_by = _parcels(voxels, misfit, settings)
     writer = MapWriter(folder, voxels, parcels, simulated)

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from subprofile.cohort.store import ScanStore
 from subprofile.errors import InputError, Problem
 from subprofile.files.workspace import Workspace, read_json, read_workspace
 from subprofile.model.card import weakness
 from subprofile.model.folder import absent_files, model_files, save_model, write_files
 from subprofile.model.portable import Model
+from subprofile.model.sharing import SharedScans
 from subprofile.model.training.fit import fit_model, whole_cohort
 from subprofile.model.training.inputs import Scans
 from subprofile.names import suggestion
 from subprofile.pipeline.compute import local_workers, workers
-from subprofile.pipeline.saved import load_data, load_people, load_voxels
+from subprofile.pipeline.saved import load_data, load_people, load_store, load_voxels
 from subprofile.progress import progress, say, warn
 from subprofile.provenance import code_digest, versions
 from subprofile.settings.joined import ComputeSettings, Settings
@@ -70,8 +70,9 @@ def _fit(
     data, info = load_data(workspace), read_json(workspace.work("scores") / "scores.json")
     scans = None
     if data.patterns:
-        voxels = load_voxels(workspace, local_workers(compute))
-        scans = Scans(voxels, ScanStore(workspace.work("ingest") / "volumes"))
+        fewest, store = settings.validation.min_group, load_store(workspace)
+        shared = SharedScans.load(workspace.work("scores"), data.people, fewest, store)
+        scans = Scans(load_voxels(workspace, local_workers(compute)), store, shared)
     lineage = {
         "source_experiment": name,
         "data_digest": info["digest"][:16],
