@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 
 from subprofile.errors import InputError
 from subprofile.methods import svm
+from subprofile.methods.interior_point import separating_plane
 from subprofile.methods.logistic import RIDGE, disease_pattern, fit_logistic
 from subprofile.methods.rule import score
 from subprofile.methods.svm import fit_svm
@@ -54,8 +55,33 @@ def test_pattern_survives_perfect_separation():
     assert_allclose(disease_pattern(x, y), [0, 1, 0, 0, 0])
 
 
-def test_an_svm_that_cannot_converge_says_so(monkeypatch):
-    monkeypatch.setattr(svm, "MOST_ITERATIONS", 500_000)
+def hinge_objective(weights, offset, x, y, costs):
+    return weights @ weights / 2 + costs @ np.maximum(0, 1 - (2 * y - 1) * (x @ weights + offset))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_interior_point_method_finds_the_plane_of_a_tightly_solved_svc(seed):
+    rng = np.random.default_rng(seed)
+    samples, features = rng.integers(6, 80), rng.integers(1, 40)
+    y = (np.arange(samples) % 3 == 0).astype(int)
+    x = (rng.normal(size=(samples, features)) + 0.4 * y[:, None]) * 10 ** rng.uniform(-1, 0.5)
+    x[-1], costs = x[0], np.where(y, 2.0, 1.0)  # one sample twice, perhaps in both classes
+    expected = SVC(kernel="linear", tol=1e-7).fit(x, y, sample_weight=costs)
+    weights, offset = separating_plane(x, y == 1, costs)
+    assert_allclose(weights, expected.coef_[0], atol=1e-3)
+    least = hinge_objective(expected.coef_[0], expected.intercept_[0], x, y, costs)
+    assert hinge_objective(weights, offset, x, y, costs) <= least * (1 + 1e-7)
+
+
+def test_an_svm_on_large_features_that_overlap_scores_as_svc_does():
+    x, y = sample()
+    expected = SVC(kernel="linear", tol=1e-5).fit(3 * x, y)
+    assert expected.n_iter_[0] > 10_000
+    found = score(fit_svm(3 * x, y, 1.0, standard=False).support(3 * x))
+    assert_allclose(found, expected.decision_function(3 * x), atol=0.02)
+
+
+def test_an_svm_that_cannot_converge_says_so():
     x, y = sample()
     with pytest.raises(InputError, match="does not converge"):
-        fit_svm(x[:20, 1:3] * 1e4, y[:20], 1.0, standard=False)
+        fit_svm(x[:, 1:3] * 1e30, y, 1.0, standard=False)

@@ -1,13 +1,14 @@
 """The linear soft-margin SVM that MATLAB's `fitcsvm` fits, through libsvm."""
 
+import math
+
 import numpy as np
 
 from subprofile.errors import InputError, Problem
+from subprofile.methods.interior_point import separating_plane
 from subprofile.methods.moments import moments
 from subprofile.methods.rule import LinearRule
 
-# Unscaled scan scores need about 100,000. Features in the thousands would go on for hours.
-MOST_ITERATIONS = 50_000_000
 # Up to this many samples, BLAS makes all their inner products, which halves libsvm's time.
 _MOST_PRECOMPUTED = 3000
 
@@ -20,35 +21,44 @@ def fit_svm(
     `standard` divides the features by their `units` and then by one number, to a total variance
     of 1, and weighs the classes equally. Only weights are kept: support vectors are patients' data.
     """
-    # What `SVC.fit` calls. Its checks take six times as long as a fit of the study's size, and
-    # the tests hold this call to its results. Imported here, so that only workers pay for it.
-    from sklearn.svm import _libsvm
-
     mean, variance = moments(x)
     scale = units * ((variance / units**2).sum() ** 0.5 or 1.0) if standard else 1.0
     scaled = np.subtract(x, mean, order="C")
     scaled *= 1 / scale
-    kernel, samples = "linear", scaled
-    if len(x) <= _MOST_PRECOMPUTED:
-        kernel, samples = "precomputed", scaled @ scaled.T
     classes = np.arange(codes.max() + 1)
     weights, offsets = np.zeros((len(classes), x.shape[1])), np.zeros(len(classes))
-    _libsvm.set_verbosity_wrap(0)
-    for code in classes[1:] if len(classes) == 2 else classes:
-        target = codes == code
-        balance = len(x) / (2 * np.bincount(target)) if standard else np.ones(2)
-        chosen, _, _, duals, intercept, _, _, unfinished, _ = _libsvm.fit(
-            samples,
-            target.astype(np.float64),
-            kernel=kernel,
-            C=c,
-            class_weight=balance,
-            max_iter=MOST_ITERATIONS,
+    for code in range(1 if len(classes) == 2 else 0, len(classes)):
+        positive = codes == code
+        costs = c * len(x) / (2 * np.bincount(positive)) if standard else np.full(2, float(c))
+        plane = _by_libsvm(scaled, positive, costs) or separating_plane(
+            scaled, positive, np.where(positive, costs[1], costs[0])
         )
-        if unfinished:
+        if plane is None:
             cause = f"The SVM does not converge with C = {c:g} on features of this size."
             raise InputError(Problem(cause, "Lower svm.C, or use the held_out protocol."))
-        # libsvm's positive side is the first class.
-        weights[code] = -duals[0] @ scaled[chosen] / scale
-        offsets[code] = -intercept[0] - weights[code] @ mean
-    return LinearRule(weights, offsets, classes)
+        weights[code], offsets[code] = plane
+    weights /= scale
+    return LinearRule(weights, offsets - weights @ mean, classes)
+
+
+def _by_libsvm(
+    x: np.ndarray, positive: np.ndarray, costs: np.ndarray
+) -> tuple[np.ndarray, float] | None:
+    """None where C is large for the features' scale, since its small steps then take very long."""
+    # What `SVC.fit` calls. Its checks take six times as long as a fit of the study's size, and
+    # the tests hold this call to its results. Imported here, so that only training pays for it.
+    from sklearn.svm import _libsvm
+
+    _libsvm.set_verbosity_wrap(0)
+    precomputed = len(x) <= _MOST_PRECOMPUTED
+    chosen, _, _, duals, intercept, _, _, unfinished, _ = _libsvm.fit(
+        x @ x.T if precomputed else x,
+        positive.astype(np.float64),
+        kernel="precomputed" if precomputed else "linear",
+        class_weight=costs,
+        # About as long as the interior-point method would take.
+        max_iter=1000 + len(x) + min(x.shape) ** 2 // 2,
+    )
+    if unfinished or not math.isfinite(intercept[0]):
+        return None
+    return -duals[0] @ x[chosen], -intercept[0]  # libsvm's positive side is the first class

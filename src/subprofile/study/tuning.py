@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from subprofile.methods.gmlvq.fit import GMLVQFit
 from subprofile.methods.moments import spread
 from subprofile.study.classifiers.base import Choice, Rule
 from subprofile.study.classifiers.gmlvq import PrototypeRule
+from subprofile.study.features.base import Features
 from subprofile.study.features.maker import FeatureMaker
 from subprofile.study.results import TuningTrial
 from subprofile.study.splits import Split
@@ -25,16 +27,15 @@ class InnerValidation:
         settings = maker.settings
         self.splits = outer.inner(maker.data.people, labels, settings.tuning.folds, settings.seed)
         self._merits: dict[Choice, float] = {}
-        self._longest: dict[tuple[Choice, int], PrototypeRule] = {}
+        self._longest: dict[tuple[Choice, int], GMLVQFit] = {}
 
     def predict(self, choice: Choice) -> HeldOut:
         """With each fold's support in units of its own spread, and covariates removed."""
         people, covariates = self.maker.data.people, self.maker.covariates
         held = np.zeros((len(people), self.labels.max() + 1))
         for split in self.splits:
-            support = self._rule(choice, split).support(
-                self.maker.features(choice, split, self.labels).x
-            )
+            features = self.maker.features(choice, split, self.labels)
+            support = self._rule(choice, split, features).support(features.x)
             unit = spread(support[split.train], self.labels[split.train])
             held[split.test] = support[split.test] / unit
         if covariates.names:
@@ -59,17 +60,22 @@ class InnerValidation:
 
         return min(choices, key=rank)
 
-    def _rule(self, choice: Choice, split: Split) -> Rule:
+    def _rule(self, choice: Choice, split: Split, features: Features) -> Rule:
+        training = features.training(split.train, self.labels)
         # A GMLVQ fit passes through the model of every shorter one.
         key = replace(choice, parameters={}), split.fold
-        longest = self._longest.get(key)
-        if longest and choice.parameters["steps"] < len(longest.model.costs):
-            return longest.model.rule(int(choice.parameters["steps"]))
-        features = self.maker.features(choice, split, self.labels)
-        rule = choice.fit(features.training(split.train, self.labels))
-        if isinstance(rule, PrototypeRule):
-            self._longest[key] = rule
-        return rule
+        if key not in self._longest:
+            rule = choice.fit(training)
+            if isinstance(rule, PrototypeRule):
+                self._longest[key] = rule.model
+            return rule
+        steps = int(choice.parameters["steps"])
+        if steps >= len(self._longest[key].costs):  # so that there is no third fit
+            most = max(steps, self.maker.settings.tuning.max_steps)
+            rule = replace(choice, parameters={"steps": most}).fit(training)
+            assert isinstance(rule, PrototypeRule)
+            self._longest[key] = rule.model
+        return self._longest[key].rule(steps)
 
 
 @dataclass(frozen=True)
