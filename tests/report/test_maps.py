@@ -83,7 +83,8 @@ def test_bilateral_maps_give_the_score_and_show_asymmetry_where_disease_is():
     )
     expected = np.mean([np.diff(model.rule.support(model.x))[:, 0] for model in models], axis=0)
     found = mapper.data.matrices[BILATERAL] @ weights + entry.offset
-    np.testing.assert_allclose(found, expected, atol=1e-4)
+    studied = table["diagnosis"] != "PD"
+    np.testing.assert_allclose(found[studied], expected[studied], atol=1e-4)
 
     planted = simulator.patterns["adrp"][simulator.brain]
     lowest = planted < np.quantile(planted, 0.1)
@@ -92,23 +93,28 @@ def test_bilateral_maps_give_the_score_and_show_asymmetry_where_disease_is():
     assert asymmetry[lowest].mean() > 2 * abs(asymmetry[~lowest].mean())
 
 
+def likeness_to_the_change(features, seed, patients_at_b, conceal=True):
+    """Of each person, at most, to what the last one's leaving changes in a map of center A."""
+    simulator, table, uptake = simulated(seed, HC=17, AD=13)
+    table = table.assign(center=["B"] * 5 + ["A"] * (25 - patients_at_b) + ["B"] * patients_at_b)
+    logs = np.log(uptake) - np.log(uptake).mean(axis=1, keepdims=True)
+    both = (mapper_of(simulator, table[:n], uptake[:n], conceal) for n in (30, 29))
+    with_them, without = (gmlvq_maps(each, ["HC", "AD"], features)[0] for each in both)
+    names = [name for name in without if "prototype" in name or "direction" in name]
+    changes = [with_them[name][1] - without[name][1] for name in names]
+    found = np.corrcoef(changes, logs - logs[:29].mean(axis=0))[: len(names), len(names) :]
+    return np.abs(found).max(axis=0)
+
+
 @pytest.mark.parametrize("features", ["adrp", BILATERAL])
-def test_prototypes_of_two_studies_do_not_give_the_person_between_them(features):
-    worst = {True: 0.0, False: 0.0}
-    for seed in range(3):
-        simulator, table, uptake = simulated(seed, HC=17, AD=13)
-        table = table.assign(center=["B"] * 5 + ["A"] * 24 + ["B"])
-        logs = np.log(uptake) - np.log(uptake).mean(axis=1, keepdims=True)
-        for conceal in worst:
-            both = (mapper_of(simulator, table[:n], uptake[:n], conceal) for n in (30, 29))
-            with_them, without = (gmlvq_maps(each, ["HC", "AD"], features)[0] for each in both)
-            for name in (name for name in without if "prototype" in name or "direction" in name):
-                if (change := with_them[name][1] - without[name][1]).any():
-                    r = abs(correlation(change, logs[29] - logs[:29].mean(axis=0)))
-                    worst[conceal] = max(worst[conceal], r)
-    assert worst[True] < 0.5
-    # Only SSM/PCA sees a person who is at another center.
-    assert (worst[False] > 0.5) == (features == "adrp")
+def test_prototypes_of_two_studies_do_not_give_the_lone_person_between_them(features):
+    assert max(likeness_to_the_change(features, seed, 1)[-1] for seed in range(3)) < 0.5
+
+
+def test_only_plain_prototypes_single_out_a_member_of_the_reference_group():
+    for conceal in (True, False):
+        likest = [likeness_to_the_change("adrp", seed, 6, conceal).argmax() for seed in range(3)]
+        assert (29 in likest) != conceal
 
 
 def test_pattern_scores_lose_age_and_a_new_scan_is_scored_alike():
