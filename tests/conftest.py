@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tarfile
@@ -5,9 +6,12 @@ import tarfile
 import pytest
 from filelock import FileLock
 
+from subprofile.exiting import collect_rarely, reuse_memory
 from subprofile.offline import prepare_environment
 from tests.commands import QUICK, ROOT, cli, sets
 
+collect_rarely()
+reuse_memory()
 prepare_environment()
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 # Tests run on every core already, and BLAS's idle threads would spin.
@@ -18,6 +22,10 @@ def pytest_collection_modifyitems(items):
     """The first process starts with the files that need `finished`, so that no other waits."""
     waiting = {item.path for item in items if "finished" in item.fixturenames}
     items.sort(key=lambda item: item.path not in waiting)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else every search for garbage goes through all the libraries
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from joblib import Parallel, delayed
 
+from subprofile.errors import InputError
 from subprofile.pipeline.compute import workers
 from subprofile.settings.joined import ComputeSettings
 from tests.commands import FEW, QUICK, ROOT, cli, free_port, kill, sets, started, wait_until
@@ -115,9 +116,11 @@ def test_a_lost_scheduler_stops_a_command_with_its_cause(cluster, small_cohort):
     assert f"Stopped: The connection to the Dask scheduler at {cluster.address} broke" in said
 
 
-def test_a_scheduler_without_workers_is_bad_input(cluster, small_cohort):
-    done = cli("check", small_cohort, *sets(f"compute.scheduler={cluster.address}"), status=2)
-    assert "has no workers" in done.stderr
+def test_a_scheduler_without_workers_is_bad_input(cluster, monkeypatch):
+    monkeypatch.setattr("subprofile.pipeline.cluster._WAIT", 3)
+    settings = ComputeSettings(scheduler=cluster.address)
+    with pytest.raises(InputError, match="has no workers"), workers(settings):
+        pass
 
 
 def test_an_address_without_a_scheduler_is_bad_input(small_cohort):

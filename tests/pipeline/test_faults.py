@@ -133,10 +133,11 @@ def test_a_users_file_under_one_of_our_names_stops_the_run(tmp_path):
     assert (tmp_path / "report.html").read_text() == "mine"
 
 
-def test_results_wait_for_a_tracking_server_that_is_down(tmp_path):
+def test_results_wait_for_a_tracking_server_that_is_down(earlier):
+    table, out = earlier
     down = {"MLFLOW_TRACKING_URI": f"http://user:secret@127.0.0.1:{free_port()}"}
-    done = cli(
-        "run", feature_table(tmp_path / "t.csv"), "--out", tmp_path / "out", *OPTIONS, env=down
-    )
+    (out / "scores.csv").unlink()
+    done = cli("run", table, "--out", out, *OPTIONS, env=down)
     assert "subprofile publish" in done.stderr
     assert "secret" not in done.stderr
+    assert (out / "scores.csv").is_file()

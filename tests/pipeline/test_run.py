@@ -182,21 +182,37 @@ def test_supplied_mask_atlas_own_pattern_and_exclusions(one_center, small_cohort
     assert np.mean((np.array(found) > 0) == (scores["diagnosis"] == "AD")) > 0.8
 
 
-def test_labels_stay_text_and_steer_no_path(tmp_path):
-    table = feature_table(
-        tmp_path / "t.csv", centers=["../../x", "@A"], diagnoses=["HC", "=1+1", "<b>PD</b>"]
-    )
-    cli("run", table, "--out", tmp_path / "a" / "out", *sets(*QUICK))
-    assert {path.name for path in [*tmp_path.iterdir(), *(tmp_path / "a").iterdir()]} == {
-        "t.csv",
-        "a",
-        "out",
-    }
-    for file in (tmp_path / "a").rglob("*.csv"):
+@pytest.fixture
+def repository(made_once):
+    """A git repository, where `check` and `run` have written to `a/out` from hostile labels."""
+
+    def make(folder):
+        call("git", "init", folder / "a")
+        labels = {"centers": ["../../x", "@A"], "diagnoses": ["HC", "=1+1", "<b>PD</b>"]}
+        table, out = feature_table(folder / "t.csv", **labels), folder / "a" / "out"
+        cli("check", table, "--out", out, *sets(*QUICK))
+        cli("run", table, "--out", out, *sets(*QUICK, "tracking.experiment=mine"))
+
+    return made_once("hostile", make) / "a"
+
+
+def test_labels_stay_text_and_steer_no_path(repository):
+    names = {path.name for path in [*repository.parent.iterdir(), *repository.iterdir()]}
+    assert names == {"t.csv", "a", ".git", "out"}
+    for file in repository.rglob("*.csv"):
         cells = pd.read_csv(file, header=None, dtype=str).stack().dropna()
         assert not cells.str.match(r"[=@+]").any(), file
-    for page in (tmp_path / "a").rglob("*.html"):
+    for page in repository.rglob("*.html"):
         assert "<b>PD" not in page.read_text()
+
+
+def test_git_takes_no_id_from_a_results_folder_that_check_and_run_share(repository):
+    out = repository / "out"
+    assert "0 runs added" in cli("publish", out).stderr
+    call("git", "add", ".", cwd=repository)
+    assert "metrics.csv" in call("git", "ls-files", cwd=out).stdout
+    call("git", "grep", "--cached", "person001", cwd=out, status=1)
+    assert "work/" not in call("git", "ls-files", cwd=out).stdout
 
 
 def test_no_id_or_file_name_reaches_what_is_shared(finished, small_cohort):
@@ -269,18 +285,6 @@ def test_spm_style_pairs_on_the_real_template(tmp_path):
     lowest = np.argwhere(pattern.get_fdata() < -3).mean(axis=0)
     planted = nib.affines.apply_affine(template.affine, [62, 30, 52])
     assert np.linalg.norm(nib.affines.apply_affine(pattern.affine, lowest) - planted) < 20
-
-
-def test_git_takes_no_id_from_a_results_folder_that_check_and_run_share(tmp_path):
-    table, out = feature_table(tmp_path / "t.csv"), tmp_path / "repository" / "study"
-    call("git", "init", out.parent)
-    cli("check", table, "--out", out)
-    cli("run", table, "--out", out, *sets(*QUICK, "tracking.experiment=mine"))
-    assert "0 runs added" in cli("publish", out).stderr
-    call("git", "add", ".", cwd=out.parent)
-    assert "metrics.csv" in call("git", "ls-files", cwd=out).stdout
-    call("git", "grep", "--cached", "person001", cwd=out, status=1)
-    assert "work/" not in call("git", "ls-files", cwd=out).stdout
 
 
 def test_the_published_protocol_gives_every_result_too(finished, small_cohort, tmp_path):

@@ -7,7 +7,6 @@ from contextvars import copy_context
 from importlib import import_module
 from typing import Any
 
-import numpy as np
 from joblib.externals.loky.process_executor import ShutdownExecutorError
 
 from subprofile.errors import StoppedError
@@ -74,6 +73,7 @@ class Scheduler:
         # The processes are ended first, so that after a failure no thread waits for its jobs.
         with ThreadPoolExecutor(len(self.stages) + 1) as threads, processes:
             fitting = [stage for stage in self.unfinished if stage.name in (*FAMILIES, "model")]
+            # After installing, this compiles them: once for all workers, and while scans are read.
             kernels = threads.submit(_load_kernels) if fitting else None
 
             def update(stage: Stage) -> None:
@@ -120,10 +120,9 @@ class Scheduler:
 
 
 def _load_kernels() -> None:
-    """After installing, this compiles them: once for all workers, and while scans are read."""
-    from subprofile.methods.gmlvq.fit import fit_gmlvq
+    from subprofile.study.kernels import load_kernels
 
-    fit_gmlvq(np.eye(4), np.array([0, 0, 1, 1]), steps=1)
+    load_kernels()
 
 
 def _first_cause(outcomes: list[BaseException | None]) -> BaseException:
