@@ -16,7 +16,7 @@ import psutil
 @dataclass(frozen=True)
 class Cost:
     seconds: float
-    resident: float  # GB, summed over processes, so shared libraries count more than once
+    resident: float  # GB, summed over processes, so what they share counts more than once
     private: float  # GB of that which no file backs
 
 
@@ -25,14 +25,13 @@ def cost(*command, cwd=None, **env):
     peaks, done = [0, 0], threading.Event()
 
     def watch(parent):
+        seen = set()
         while not done.wait(0.1):
             with suppress(psutil.Error, AttributeError):
-                # A child that has not yet started its own program shows its parent's memory again.
-                tree = [
-                    each
-                    for each in parent.children(recursive=True)
-                    if each.cmdline() != each.parent().cmdline()
-                ]
+                # A child that is about to start its own program shows its parent's memory again.
+                children = parent.children(recursive=True)
+                tree = [each for each in children if each.pid in seen]
+                seen = {each.pid for each in children}
                 used = [each.memory_info() for each in [parent, *tree]]
                 peaks[0] = max(peaks[0], sum(m.rss for m in used))
                 peaks[1] = max(peaks[1], sum(m.rss - m.shared for m in used))
