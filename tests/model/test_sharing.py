@@ -8,6 +8,9 @@ import pytest
 
 from subprofile.images.grid import Grid
 from subprofile.model.sharing import Sharing
+from subprofile.study.data import StudyData
+from subprofile.study.features.ssm import ReferenceGroups
+from subprofile.study.settings import Pattern, TrainingSettings
 from tests.study.cohorts import make_people
 
 
@@ -20,6 +23,13 @@ def test_people_of_a_tiny_group_enter_nothing_unless_joined_with_enough_others()
         assert not sharing.weights(members)[lone].any() and not sharing.drawn(members)[lone].any()
     assert sharing.can_show(people.diagnosis == "AD")
     assert not sharing.can_show((people.diagnosis == "AD") & (people.center == "A"))
+
+
+def test_a_lone_patient_among_enough_controls_is_in_no_reference_group():
+    people = make_people({"A": {"HC": 12, "PD": 12}, "B": {"HC": 12, "PD": 1}})
+    data = StudyData(people, {"pdrp": Pattern(disease="PD")})
+    members = ReferenceGroups(data, TrainingSettings()).members["pdrp"]
+    np.testing.assert_array_equal(~members, (people.center == "B") & ~people.is_control)
 
 
 def test_a_shared_mean_holds_nothing_of_another_groups_disease():

@@ -40,17 +40,9 @@ class Sharing:
 
     @classmethod
     def of(cls, people: "People", fewest: int, content: np.ndarray) -> Self:
-        """A group is a diagnosis at a center. `content` is data of each scan that is never shared.
-
-        A diagnosis's groups of under `fewest` people are joined, and left out if still too small.
-        """
+        """`content` is data of each scan that is never shared."""
         _, first, person = np.unique(people.person, return_index=True, return_inverse=True)
-        diagnosis = np.unique(people.diagnosis[first], return_inverse=True)[1]
-        center = np.unique(people.center[first], return_inverse=True)[1]
-        group = (center + 1) * (diagnosis.max() + 1) + diagnosis
-        group = np.where(np.bincount(group)[group] >= fewest, group, diagnosis)
-        group = np.where(np.bincount(group)[group] >= fewest, group, -1)
-        return cls(person, group, fewest, seed_from(content))
+        return cls(person, people.groups(fewest)[first], fewest, seed_from(content))
 
     @classmethod
     def of_scans(cls, people: "People", fewest: int, store: "ScanStore") -> Self:

@@ -72,12 +72,22 @@ class People:
     def head_count(self, selected: np.ndarray) -> int:
         return len(np.unique(self.person[selected]))
 
+    def groups(self, fewest: int) -> np.ndarray:
+        """Each scan's group, which is a diagnosis at a center, or -1 if that is too small to show.
+
+        A diagnosis's groups of under `fewest` people are joined first.
+        """
+        _, first, person = np.unique(self.person, return_index=True, return_inverse=True)
+        diagnosis = np.unique(self.diagnosis[first], return_inverse=True)[1]
+        center = np.unique(self.center[first], return_inverse=True)[1]
+        group = (center + 1) * (diagnosis.max() + 1) + diagnosis
+        group = np.where(np.bincount(group)[group] >= fewest, group, diagnosis)
+        return np.where(np.bincount(group)[group] >= fewest, group, -1)[person]
+
     def stray(self, fewest: int) -> np.ndarray:
-        """Scans from centers with under `fewest` people, if these are under `fewest` in all."""
-        first = np.unique(self.person, return_index=True)[1]
-        centers, sizes = np.unique(self.center[first], return_counts=True)
-        small = sizes < fewest
-        return np.isin(self.center, centers[small]) & (sizes[small].sum() < fewest)
+        """Scans in groups too small to show, if all of these together are too few as well."""
+        unshown = self.groups(fewest) < 0
+        return unshown & (self.head_count(unshown) < fewest)
 
     def labels(self, experiment: Experiment) -> np.ndarray:
         """Each scan's class code in an experiment, or -1 if it takes no part."""
