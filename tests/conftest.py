@@ -76,14 +76,22 @@ def release_study(tmp_path):
     return tmp_path / "release" / "out"
 
 
-@pytest.fixture
-def browser_page():
+@pytest.fixture(scope="module")
+def chromium():
+    """Not for the session, since Playwright's event loop would disturb Dask and notebooks."""
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium:
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program:
         pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_page(viewport={"width": 1400, "height": 900})
-        browser.close()
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program) as app,
+    ):
+        yield app
+
+
+@pytest.fixture
+def browser_page(chromium):
+    with chromium.new_context(viewport={"width": 1400, "height": 900}) as context:
+        yield context.new_page()

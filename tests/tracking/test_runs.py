@@ -132,15 +132,11 @@ def test_a_confounded_number_never_stands_alone_and_labels_stay_text(tmp_path):
         ElementTree.parse(picture)
 
 
-def test_a_renamed_experiment_gets_nothing_again_and_a_setting_adds_what_it_reaches(study):
-    store = Store.of(study)
-    before = {run.info.run_id for run in all_runs(store)}
-    with store.open() as client:
-        found = client.get_experiment_by_name("subprofile/within")
-        client.rename_experiment(found.experiment_id, "mine")
-    assert publish_folder(study, Settings())
-    assert {run.info.run_id for run in all_runs(store)} == before
-    run_study(table(), study, Settings(**dict(SMALL) | {"svm": {"C": 0.01}}))
+def test_a_renamed_experiment_gets_nothing_again_and_a_setting_adds_what_it_reaches(study, rerun):
+    before, store = {run.info.run_id for run in all_runs(Store.of(study))}, Store.of(rerun)
+    after = {run.info.run_id for run in all_runs(store)}
+    assert publish_folder(rerun, Settings())
+    assert {run.info.run_id for run in all_runs(store)} == after > before
     added = [run.data for run in all_runs(store) if run.info.run_id not in before]
     assert {each.tags["classifier"] for each in added if "role" in each.tags} == {"svm"}
     first, second = (run.data for run in all_runs(store, "tags.study != ''"))
@@ -163,7 +159,7 @@ def no_network(event, about):
 
 sys.addaudithook(no_network)
 before = dict(os.environ), list(warnings.filters)
-run_study(table(), sys.argv[1], SMALL)
+run_study(table(shifts={"A": 0}), sys.argv[1], SMALL)
 assert before[0] == dict(os.environ), before[0].items() ^ os.environ.items()
 assert before[1] == warnings.filters, warnings.filters
 assert not logging.getLogger("subprofile").disabled
@@ -176,7 +172,7 @@ assert get_telemetry_client() is None
 """
 
 
-@pytest.mark.usefixtures("study")  # the first store that a user makes needs MLflow
+@pytest.mark.usefixtures("tracked")  # the first store that a user makes needs MLflow
 def test_a_study_from_python_changes_nothing_in_the_process_and_opens_no_socket(tmp_path):
     # MLflow also keeps quiet in CI and under pytest, so only the bare essentials are passed on.
     names = {"PATH", "PYTHONPATH", "HOME", "XDG_CACHE_HOME"} & os.environ.keys()

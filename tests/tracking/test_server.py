@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +17,7 @@ from subprofile.pipeline.stages.track import publish_folder
 from subprofile.tracking.backend import Store
 from subprofile.tracking.model.run import ModelFacts
 from subprofile.tracking.registry import register
-from tests.commands import call, free_port, serve, started, wait_until
+from tests.commands import call, cli, free_port, serve, started, wait_until
 from tests.tracking.stores import contents
 
 
@@ -52,12 +53,8 @@ def test_two_people_publish_at_once_and_the_server_holds_what_a_local_store_does
     with serve("subprofile", "mlflow", *server, cwd=tmp_path, env=env) as address:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
         copy = shutil.copytree(study, tmp_path / "teammate")
-        with ExitStack() as stack:
-            options = {"stderr": subprocess.PIPE, "text": True}
-            commands = [("subprofile", "publish", folder) for folder in (study, copy)]
-            for each in [stack.enter_context(started(*c, **options)) for c in commands]:
-                said = each.communicate(timeout=300)[1]
-                assert each.returncode == 0, said
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(partial(cli, "publish"), (study, copy)))
         assert contents(Store(address)) == local
         assert publish_folder(study, Settings())
         register(Store(address), "subprofile", ModelFacts(read_files(study)))

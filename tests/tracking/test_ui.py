@@ -6,22 +6,19 @@ from subprocess import PIPE
 
 import pytest
 
-from subprofile import Settings, run_study
 from subprofile.model.folder import read_files
 from subprofile.tracking.backend import Store
 from subprofile.tracking.model.run import ModelFacts
 from subprofile.tracking.registry import register
 from tests.commands import free_port, started
-from tests.tracking.stores import SMALL, table
 
 
-def test_from_the_printed_address_to_runs_a_comparison_and_the_model(study, browser_page):
-    run_study(table(), study, Settings(**dict(SMALL) | {"svm": {"C": 0.01}}))
-    register(Store.of(study), "subprofile", ModelFacts(read_files(study)))
-    reported = json.loads((study / "summary.json").read_text())
+def test_from_the_printed_address_to_runs_a_comparison_and_the_model(rerun, browser_page):
+    register(Store.of(rerun), "subprofile", ModelFacts(read_files(rerun)))
+    reported = json.loads((rerun / "summary.json").read_text())
     page, outside = browser_page, []
     page.set_default_timeout(90_000)
-    with started("subprofile", "ui", study, "--port", free_port(), stderr=PIPE, text=True) as ui:
+    with started("subprofile", "ui", rerun, "--port", free_port(), stderr=PIPE, text=True) as ui:
         address = re.search(r"http://\S+", ui.stderr.readline())[0]
         home = address.partition("#")[0]
         page.route(

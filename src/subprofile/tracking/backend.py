@@ -18,6 +18,7 @@ from filelock import FileLock
 from subprofile.errors import InputError, Problem
 from subprofile.files.workspace import WORK
 from subprofile.offline import offline
+from subprofile.provenance import commit
 from subprofile.tracking.database import prepare, sqlite_uri
 
 if TYPE_CHECKING:
@@ -169,6 +170,12 @@ class Connection:
         from mlflow import MlflowClient
 
         return MlflowClient(self.uri, self.uri)
+
+    @cached_property
+    def origin(self) -> dict[str, str]:
+        """The tags of each run that is added."""
+        source = {"mlflow.source.name": "subprofile", "mlflow.source.type": "LOCAL"}
+        return source | {"commit": commit(Path.cwd())}
 
 
 def _writable(database: Path, artifacts: Path) -> bool:

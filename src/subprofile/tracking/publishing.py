@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from urllib.request import url2pathname
 
-from subprofile.provenance import commit
 from subprofile.tracking.backend import Connection
 from subprofile.tracking.experiments import experiment, paged
 from subprofile.tracking.internals import insert_runs, stored_runs
@@ -32,8 +31,6 @@ class Publisher:
         self.experiment = experiment(connection, prefix, kind)
         self.id = self.experiment.id
         self.added = 0
-        self._origin = {"mlflow.source.name": "subprofile", "mlflow.source.type": "LOCAL"}
-        self._origin["commit"] = commit(Path.cwd())
 
     def publish(self, records: Sequence[RunRecord]) -> list[str]:
         """The runs' ids, in order. The records must share their `data_digest`."""
@@ -63,7 +60,7 @@ class Publisher:
             for position, record in enumerate(records):
                 if nested != (record.parent is not None):
                     continue
-                links = {**self._origin, **record.links}
+                links = {**self.connection.origin, **record.links}
                 if record.parent:
                     links[PARENT] = ids[record.parent.key]
                 # Lists load the newest runs first.
