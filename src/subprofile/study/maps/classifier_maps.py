@@ -120,7 +120,8 @@ class Mapper:
         parts = np.split(self.voxels.mix(joined), starts)
         # Patterns side by side each describe the whole scan: changes average, where weights add.
         for order, part in zip(orders, parts, strict=True):
-            part /= np.sum([self.voxels.masks[name] for name in order.changes], axis=0).clip(1)
+            masks = [self.voxels.masks[name] for name in order.changes]
+            part /= np.sum(masks, axis=0, dtype=part.dtype).clip(1)
         return dict(zip(orders, parts, strict=True))
 
     def _concealed(self, order: MapOrder) -> Mixture:
