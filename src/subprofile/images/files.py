@@ -1,5 +1,7 @@
 """Finding the files that make up one volume, and reading their bytes without trusting them."""
 
+import gzip
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import deflate
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import isal_zlib
 
 from subprofile.errors import InputError, Problem
 
@@ -96,13 +98,13 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
     try:
         with path.open("rb") as file:
             if file.peek(2)[:2] == _GZIP:
-                with igzip.IGzipFile(fileobj=file) as unpacked:
+                with gzip.GzipFile(fileobj=file) as unpacked:
                     yield unpacked
             else:
                 yield file
     except EOFError as error:
         raise refusal(path, "The compressed file is truncated or damaged.", COPY_AGAIN) from error
-    except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
+    except (gzip.BadGzipFile, zlib.error) as error:
         cause = "The compressed file is damaged: its gzip data or checksum is wrong."
         raise refusal(path, cause, COPY_AGAIN) from error
     except OSError as error:

@@ -56,7 +56,10 @@ def read_steps(files: VolumeFiles, layout: Layout) -> np.ndarray:
         stored = _frames(files, layout)[..., 0]
         if stored.min() < 0:
             stored = np.maximum(stored, 0)
-        return stored.astype(np.uint16, order="C")
+        steps = np.empty(stored.shape, np.uint16)
+        for y in range(stored.shape[1]):  # axes are swapped quicker in a plane that stays cached
+            steps[:, y] = stored[:, y]
+        return steps
 
 
 def _frames(files: VolumeFiles, layout: Layout) -> np.ndarray:
