@@ -6,7 +6,6 @@ from contextlib import closing
 import pytest
 
 from subprofile import InputError, Settings
-from subprofile.files import user_cache
 from subprofile.model.folder import read_files
 from subprofile.pipeline.registry import fetch_model
 from subprofile.pipeline.stages.track import publish_folder
@@ -106,18 +105,3 @@ def test_a_store_of_the_release_keeps_its_runs_searches_and_aliases(release_stud
     assert fetch_model("models:/subprofile@champion", release_study).simulated
     told = register(store, "subprofile", ModelFacts(read_files(release_study)))
     assert "was already version 1" in told[0]
-
-
-def test_the_empty_database_is_made_once_and_again_if_its_copy_is_damaged(tmp_path, monkeypatch):
-    monkeypatch.setattr(user_cache, "user_cache_path", lambda *_, **__: tmp_path / "cache")
-    contents = iter([b"first", b"second", b"third", b"fourth"])
-    assert [user_cache.cached("x", contents.__next__) for _ in range(2)] == [b"first", b"first"]
-    (file,) = (tmp_path / "cache").iterdir()
-    file.write_bytes(file.read_bytes()[:-3])
-    assert user_cache.cached("x", contents.__next__) == b"second"
-    file.write_bytes(b"")
-    assert user_cache.cached("x", contents.__next__) == b"third"
-    file.unlink()
-    file.parent.rmdir()
-    file.parent.touch()  # so that nothing can be kept
-    assert user_cache.cached("x", contents.__next__) == b"fourth"

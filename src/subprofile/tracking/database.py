@@ -19,7 +19,7 @@ def sqlite_uri(file: Path) -> str:
 
 def prepare(file: Path, artifacts: Path) -> None:
     """Make `file` a database that the installed MLflow opens. The caller holds its lock."""
-    empty = cached(f"mlflow-{version('mlflow')}.db", internals.empty_database)
+    empty = cached(f"mlflow-{version('mlflow')}-empty-store", internals.empty_database)
     if not file.exists() or not file.stat().st_size:
         _create(file, empty, artifacts)
     if (found := _checked_revision(file)) != _revision_of(empty):

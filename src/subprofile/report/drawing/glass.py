@@ -83,7 +83,7 @@ def _extreme(values: np.ndarray, axis: int) -> np.ndarray:
 def _outlines() -> dict[str, dict[str, Any]]:
     """The options of each view's `PathCollection`."""
     # Importing nilearn and drawing its 1,000 strokes one by one takes over a second.
-    stored = json.loads(cached(f"nilearn-{version('nilearn')}-glass-brain.json", _strokes))
+    stored = json.loads(cached(f"nilearn-{version('nilearn')}-glass-brain", _strokes))
     return {
         view: {
             "paths": [Curve(each["points"], each["codes"]) for each in strokes],
