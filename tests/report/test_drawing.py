@@ -1,4 +1,5 @@
 from io import BytesIO
+from itertools import combinations
 
 import nibabel
 import numpy as np
@@ -8,8 +9,8 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib.figure import Figure
 from PIL import Image
 
-from subprofile.report.drawing import fonts, glass
-from subprofile.report.drawing.canvas import panels, png, styled
+from subprofile.report.drawing import charts, fonts, glass
+from subprofile.report.drawing.canvas import panels, pixels, png, styled
 from subprofile.report.drawing.raster import colored
 from subprofile.report.drawing.slices import Slicer
 
@@ -63,12 +64,44 @@ def test_the_glass_brain_shows_what_nilearn_does_where_nilearn_does(tmp_path):
 
     # The red spot is in the left view's front half, and in the front left quarter from above.
     picture = Image.open(BytesIO(glass.glass_brains({"": file}, 1, 4, False))).convert("RGB")
-    pixels = np.asarray(picture, int)[:, :-160]
-    outline = np.argwhere(pixels.max(axis=2) < 100)
-    red = np.argwhere(pixels[..., 0] > pixels[..., 2] + 80)
+    colors = np.asarray(picture, int)[:, :-160]
+    outline = np.argwhere(colors.max(axis=2) < 100)
+    red = np.argwhere(colors[..., 0] > colors[..., 2] + 80)
     down, across = ((red - outline.min(axis=0)) / np.ptp(outline, axis=0)).T
     side, top = across < 0.17, (across > 0.35) & (across < 0.5)
     assert side.any() and top.any() and (side | top).all() and (down[top] < 0.5).all()
+
+
+@pytest.mark.parametrize("simulated", [False, True])
+@pytest.mark.parametrize("count", [1, 5])
+def test_no_lettering_of_a_chart_is_cut_off_or_covers_other_lettering(
+    monkeypatch, simulated, count
+):
+    def lettering(figure, simulated):
+        pixels(figure, simulated)
+        texts = [*figure.texts, *(text for each in figure.legends for text in each.texts)]
+        for axes in figure.axes:
+            texts += [*axes.texts, axes.title]
+            for axis in (each for each in (axes.xaxis, axes.yaxis) if each.get_visible()):
+                low, high = axis.get_view_interval()
+                ticks = (each for each in axis.get_major_ticks() if low <= each.get_loc() <= high)
+                texts += [axis.label, *(each.label1 for each in ticks)]
+        shown = [text for text in texts if text.get_visible() and text.get_text()]
+        return figure.bbox, [text.get_window_extent() for text in shown]
+
+    monkeypatch.setattr(charts, "svg", lettering)
+    names = [f"the series with number {number}" for number in range(count + 1)]
+    titles = [f"Panel {number},\nin two lines" for number in range(count)]
+    points = dict.fromkeys(names, np.tile([0.0, -0.1, 0.1], (3, 1)))
+    labels, limits = ["W" * 80, "i" * 90, "E1"], (-0.125, 0.125)
+    line = np.array([[0, 0.951], [1000, 0.975]])
+    plots = [charts.Curves(title, {name: [line] for name in names}) for title in titles]
+    for sheet, boxes in (
+        charts.forest(labels, dict.fromkeys(titles, points), names, "AUC", 0, limits, simulated),
+        charts.curves(plots, 3, ("Trial", "Score"), (0.95, 0.98), [], simulated),
+    ):
+        assert all(sheet.contains(*box.min) and sheet.contains(*box.max) for box in boxes)
+        assert not [(a, b) for a, b in combinations(boxes, 2) if a.overlaps(b)]
 
 
 @pytest.fixture

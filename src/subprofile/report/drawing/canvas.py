@@ -24,6 +24,8 @@ from subprofile.report.drawing.palette import ALERT, color
 WIDTH = 7.2
 DPI = 300
 SLANT: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+# Inches for the word SIMULATED, and for a line of a title.
+_MARK, _LINE = 0.18, 0.15
 _MARKERS = "os^Dv"
 _STYLE = {
     "font.size": 8,
@@ -95,6 +97,35 @@ def add_legend(figure: Figure, styles: dict[str, dict[str, Any]]) -> None:
         figure.set_figheight(figure.get_figheight() + 0.18 * np.ceil(len(styles) / columns) + 0.1)
 
 
+def fix_margins(figure: Figure, left: float, simulated: bool) -> None:
+    """For panels with numbers along x, after `add_legend`. `left` is in inches.
+
+    Their margins are known beforehand. Measuring them would take a third of a chart's time.
+    """
+    figure.set_layout_engine(None)
+    grid = figure.axes[0].get_gridspec()
+    assert grid is not None
+    rows, columns = grid.get_geometry()
+    lines = max(len(axes.get_title().splitlines()) for axes in figure.axes)
+    # Panels keep their room, however long the labels.
+    width = max(figure.get_figwidth(), left + max(1.15 * columns, 3))
+    height = figure.get_figheight() + _MARK * simulated + _LINE * max(lines - 1, 0) * rows
+    figure.set_size_inches(width, height)
+    title = _LINE * lines + 0.08
+    below = 0.23 + 0.17 * any(axes.get_xlabel() for axes in figure.axes)
+    legend = sum(each.get_window_extent().height / figure.dpi + 0.08 for each in figure.legends)
+    top, bottom = height - title - _MARK * simulated, below + legend
+    across, down = 0.26, title + below
+    figure.subplots_adjust(
+        left / width,
+        bottom / height,
+        1 - across / 2 / width,
+        top / height,
+        wspace=across / ((width - left + across / 2) / columns - across),
+        hspace=down / ((top - bottom + down) / rows - down),
+    )
+
+
 def svg(figure: Figure, simulated: bool) -> bytes:
     _finish(figure, simulated)
     figure.savefig(buffer := BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
@@ -126,6 +157,6 @@ def _finish(figure: Figure, simulated: bool) -> None:
             mark.set_y(1 - 0.04 / figure.get_figheight())
     # Saving would draw the whole figure once more, only to lay it out.
     if engine := figure.get_layout_engine():
-        figure.set_figheight(figure.get_figheight() + 0.18 * simulated)
+        figure.set_figheight(figure.get_figheight() + _MARK * simulated)
         engine.execute(figure)
         figure.set_layout_engine(None)

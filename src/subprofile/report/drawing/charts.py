@@ -11,6 +11,7 @@ from subprofile.report.drawing.canvas import (
     SLANT,
     WIDTH,
     add_legend,
+    fix_margins,
     look,
     panels,
     styled,
@@ -23,8 +24,8 @@ from subprofile.report.drawing.palette import MUTED, color
 _MEASURED = 4
 
 
-def _name_rows(panels: np.ndarray, labels: list[str]) -> None:
-    """From the top down. Plain text is several times faster than ticks."""
+def _name_rows(panels: np.ndarray, labels: list[str]) -> float:
+    """From the top down, as text, which is faster than ticks. Returns the inches they need."""
     for axes in panels:
         axes.set_ylim(len(labels) - 0.5, -0.5)
         axes.yaxis.set_visible(False)
@@ -32,14 +33,13 @@ def _name_rows(panels: np.ndarray, labels: list[str]) -> None:
     first = panels[0]
     place = offset_copy(first.get_yaxis_transform(), first.figure, -4, units="points")
     widest = sorted(labels, key=lambda label: text_width([label]))[-_MEASURED:]
+    needed = text_width(labels)  # which also knows letters that the font lacks
     for row, label in enumerate(labels):
-        style = {"ha": "right", "va": "center", "in_layout": label in widest}
-        first.text(0, row, label, transform=place, **style)
-
-
-def _width(labels: list[str], columns: int, each: float) -> float:
-    """A page's width, unless row labels and panels of `each` inch need more."""
-    return max(WIDTH, text_width(labels) + columns * each)
+        text = first.text(0, row, label, transform=place, ha="right", va="center")
+        text.set_in_layout(label in widest)
+        if label in widest:
+            needed = max(needed, text.get_window_extent().width / first.figure.dpi)
+    return needed + 0.12
 
 
 @styled()
@@ -58,8 +58,8 @@ def forest(
     """
     looks = {name: look(order.index(name)) for panel in series.values() for name in panel}
     step = max(0.19, 0.065 * max(map(len, series.values())) + 0.06)
-    width, rows = _width(labels, len(series), 1.15), np.arange(len(labels))
-    figure, grid = panels(step * len(labels) + 0.65, 1, len(series), width)
+    rows = np.arange(len(labels))
+    figure, grid = panels(step * len(labels) + 0.65, 1, len(series))
     for axes, (title, panel) in zip(grid.flat, series.items(), strict=True):
         axes.hlines(rows[::2], *limits, "#f2f2f2", linewidth=72 * step, zorder=0)
         axes.axvline(reference, color=MUTED, linewidth=0.7, dashes=(3, 2))
@@ -70,8 +70,8 @@ def forest(
         axes.set(xlim=limits, xlabel=measure, title=title)
         axes.locator_params("x", nbins=max(3, 8 // len(series)), steps=[1, 2, 2.5, 5, 10])
         axes.xaxis.set_major_formatter("{x:g}")
-    _name_rows(grid[0], labels)
     add_legend(figure, looks if len(looks) > 1 else {})
+    fix_margins(figure, _name_rows(grid[0], labels), simulated)
     return svg(figure, simulated)
 
 
@@ -80,7 +80,8 @@ def matrix(
     rows: list[str], columns: list[str], cells: dict[str, np.ndarray], below: str, simulated: bool
 ) -> bytes:
     """Rates, darker the further they are above one half. NaN is left blank."""
-    width, longest = _width(rows, len(cells), 0.36 * len(columns)), max(map(len, columns))
+    width = max(WIDTH, text_width(rows) + 0.36 * len(columns) * len(cells))
+    longest = max(map(len, columns))
     height = 0.23 * len(rows) + 0.045 * longest + 0.8
     figure, grid = panels(height, 1, len(cells), width)
     edges = np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
@@ -149,4 +150,5 @@ def curves(
     for axes in grid.flat[len(plots) :]:
         axes.remove()
     add_legend(figure, looks | ({"mean": bold} if any(p.mean is not None for p in plots) else {}))
+    fix_margins(figure, 0.58, simulated)
     return svg(figure, simulated)

@@ -154,9 +154,10 @@ def paired_verdict(first: str, second: str, tests: pd.DataFrame) -> str:
 
     Cross-validation can put a useless rival far below chance, so a winner must be above it.
     """
-    ahead, behind = (tests["difference"] > 0) & (tests["auc_low"] > CHANCE), tests["difference"] < 0
+    difference = tests["difference"].to_numpy()
+    ahead, behind = (difference > 0) & (tests["auc_low"].to_numpy() > CHANCE), difference < 0
     (wins, losses), loose = (
-        [int((side & (tests[p] < ALPHA)).sum()) for side in (ahead, behind)]
+        [int((side & (tests[p].to_numpy() < ALPHA)).sum()) for side in (ahead, behind)]
         for p in ("p_adjusted", "p")
     )
     if not wins:

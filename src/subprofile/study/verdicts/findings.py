@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from subprofile.study.finished import FinishedStudy, of_classifier, plain
+from subprofile.study.finished import FinishedStudy, plain
 from subprofile.study.results import PairVerdict, Result
 from subprofile.study.verdicts.answers import (
     Answer,
@@ -112,9 +112,11 @@ class Findings:
             tests = tests[tests["family"] != "center"]
         first = "Tuned {}" if kind == "tuning" else "{}"
         rivals = {"svm": "the SVM", "untuned": "its default settings"}
+        numbers = tests[["difference", "auc_low", "p", "p_adjusted"]]
+        pairs = dict(list(numbers.groupby([tests["against"], tests["classifier"]])))
         return [
             paired_verdict(first.format(title(name)), rivals.get(against, title(against)), rows)
             for against in tests["against"].unique()
             for name in classifiers or self.study.classifiers
-            if len(rows := of_classifier(tests[tests["against"] == against], name))
+            if (rows := pairs.get((against, name))) is not None
         ]
