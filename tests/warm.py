@@ -45,4 +45,4 @@ def _command(arguments, env, cwd, streams):
         main()
     finally:
         for idle_worker in multiprocessing.active_children():  # else it would be waited for
-            idle_worker.kill()
+            idle_worker.terminate()

@@ -45,13 +45,8 @@ def run_count(out):
         return database.execute("SELECT count(*) FROM runs").fetchone()[0]
 
 
-def forks(process):
-    def found():
-        parent = psutil.Process(process.pid)
-        return [each for each in parent.children() if each.cmdline() == parent.cmdline()]
-
-    wait_until(lambda: len(found()) == 2, process)
-    return found()
+def wait_for_training(process, out):
+    wait_until(lambda: any(out.glob(".subprofile-drafts/*/pooled")), process)
 
 
 def test_a_killed_run_loses_nothing_and_blocks_nothing(earlier):
@@ -59,7 +54,7 @@ def test_a_killed_run_loses_nothing_and_blocks_nothing(earlier):
     before, results = contents(out), len(metrics(out))
     again = ["run", table, "--out", out, *OPTIONS, *sets("seed=1")]
     with started("subprofile", *again) as process:
-        wait_until(lambda: any(out.glob(".subprofile-drafts/*/pooled")), process)
+        wait_for_training(process, out)
         process.send_signal(signal.SIGSTOP)
         assert "another command is writing" in cli(*again, status=2).stderr
         kill(process)
@@ -89,20 +84,19 @@ def test_a_worker_process_that_is_killed_stops_the_run_with_advice():
         Parallel()(delayed(signal.raise_signal)(signal.SIGKILL) for _ in range(2))
 
 
-def test_a_forked_worker_that_is_killed_stops_the_run_and_a_killed_run_leaves_none(earlier):
+@pytest.mark.parametrize("victim", ["worker", "command"])
+def test_a_kill_among_forked_workers_ends_them_all(earlier, victim):
     table, out = earlier
-    again = ["subprofile", "run", table, "--out", out, *OPTIONS]
-    again += sets("seed=1", "compute.workers=2")
-    with started(*again, stderr=PIPE, text=True) as process:
-        forks(process)[0].kill()
-        assert "lower compute.workers" in process.communicate(timeout=120)[1]
-    assert process.returncode == 1
-
-    with started(*again) as process:
-        orphans = forks(process)
-        process.kill()
-    left = psutil.wait_procs(orphans, timeout=10)[1]
-    assert [each for each in left if each.status() != psutil.STATUS_ZOMBIE] == []
+    again = ["run", table, "--out", out, *OPTIONS, *sets("seed=1", "compute.workers=2")]
+    with started("subprofile", *again, stderr=PIPE, text=True) as process:
+        wait_for_training(process, out)
+        command = psutil.Process(process.pid)
+        forks = [each for each in command.children() if each.cmdline() == command.cmdline()]
+        assert len(forks) == 2
+        (forks[0] if victim == "worker" else command).kill()
+        said = process.communicate(timeout=120)[1]  # ends once no process holds the pipe
+    assert ("lower compute.workers" in said) == (victim == "worker")
+    assert "Traceback" not in said
 
 
 def test_a_rerun_spares_other_files_and_adds_no_run_after_a_move(earlier):

@@ -3,20 +3,20 @@
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from concurrent.futures import BrokenExecutor, Executor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from importlib.util import find_spec
 
 from joblib import cpu_count, parallel_config
-from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
 from subprofile.errors import InputError, Problem, StoppedError
 from subprofile.exiting import collect_rarely, exit_quickly, reuse_memory
-from subprofile.pipeline.forked import ForkedJobs, ForkedWorkers, WorkerEnded
+from subprofile.pipeline.forked import ForkedJobs, forked_pool
 from subprofile.settings.joined import ComputeSettings
 
-_FORKED: ContextVar[ForkedWorkers] = ContextVar("forked")
+_FORKED: ContextVar[Executor] = ContextVar("forked")
 
 
 def local_workers(settings: ComputeSettings) -> int:
@@ -30,8 +30,8 @@ def forking(settings: ComputeSettings) -> Iterator[None]:
     if sys.platform != "linux" or settings.scheduler or local_workers(settings) == 1:
         yield
         return
-    with threadpool_limits(1), closing(ForkedWorkers(local_workers(settings))) as forked:
-        token = _FORKED.set(forked)
+    with threadpool_limits(1), forked_pool(local_workers(settings)) as pool:
+        token = _FORKED.set(pool)
         try:
             yield
         finally:
@@ -55,8 +55,8 @@ def workers(
         if settings.scheduler and not local:
             backend = stack.enter_context(_cluster(settings.scheduler, shared or []))
             config = parallel_config(backend, n_jobs=-1)
-        elif forked := _FORKED.get(None):
-            config = parallel_config(ForkedJobs(forked), n_jobs=forked.count)
+        elif pool := _FORKED.get(None):
+            config = parallel_config(ForkedJobs(pool), n_jobs=local_workers(settings))
         else:
             count = local_workers(settings)
             # Large arrays are mapped from work/ already. joblib would copy others to files.
@@ -70,7 +70,7 @@ def workers(
         try:
             with config:
                 yield
-        except (TerminatedWorkerError, WorkerEnded) as error:
+        except BrokenExecutor as error:
             cause = "A worker process was ended. If memory ran out, lower compute.workers"
             raise StoppedError(cause) from error
 

@@ -11,11 +11,9 @@ import multiprocessing
 import os
 import pickle
 import signal
-import traceback
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from multiprocessing.connection import Connection
-from queue import SimpleQueue
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
 from threading import Thread
 from typing import Any
 
@@ -24,72 +22,24 @@ import numpy as np
 from joblib import ParallelBackendBase
 
 
-class WorkerEnded(Exception):
-    """A worker process was killed."""
-
-
-class ForkedWorkers:
-    """Each has a pipe to itself. In Python's pool they share one, and a kill can block it."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self._processes = []
-        self._idle: SimpleQueue[Connection] = SimpleQueue()
-        context = multiprocessing.get_context("fork")
-        gc.freeze()  # a search for garbage writes to every object, which would copy it
-        for _ in range(count):
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_work, args=[theirs])
-            process.start()
-            theirs.close()
-            self._processes.append(process)
-            self._idle.put(ours)
-        # Twice as many, so that a job is ready when a worker ends the one before.
-        self._senders = ThreadPoolExecutor(2 * count)
-
-    def submit(self, job: Callable[[], Any]) -> Future[Any]:
-        try:
-            return self._senders.submit(self._send, job)
-        except RuntimeError:  # they are closed
-            raise WorkerEnded from None
-
-    def _send(self, job: Callable[[], Any]) -> Any:
-        request, pipe = _pickled(job), self._idle.get()
-        try:
-            pipe.send_bytes(request)
-            reply = pipe.recv_bytes()
-        except (EOFError, OSError):
-            raise WorkerEnded from None
-        finally:
-            self._idle.put(pipe)
-        result, trace = pickle.loads(reply)
-        if trace:
-            raise result from RuntimeError(f"In a worker process:\n{trace}")
-        return result
-
-    def close(self) -> None:
-        """At once. Jobs that have not ended fail."""
-        for process in self._processes:
-            process.kill()
-        for process in self._processes:
-            process.join()
-        self._senders.shutdown()
-
-
 class ForkedJobs(ParallelBackendBase):
-    """The joblib backend for these workers."""
+    """A joblib backend. joblib's own refuses to fork, and would fork again while threads run."""
 
     supports_retrieve_callback = True
 
-    def __init__(self, workers: ForkedWorkers) -> None:
+    def __init__(self, pool: Executor) -> None:
         super().__init__(nesting_level=0)
-        self.workers = workers
+        self.pool = pool
 
     def effective_n_jobs(self, n_jobs: int) -> int:
-        return self.workers.count
+        return n_jobs
 
     def submit(self, func: Callable[[], Any], callback: Any = None) -> Future[Any]:
-        future = self.workers.submit(func)
+        try:
+            future = self.pool.submit(_run, _pickled(func))
+        except Exception as error:  # joblib submits from callbacks too, where it would be lost
+            future = Future()
+            future.set_exception(error)
         future.add_done_callback(callback)
         return future
 
@@ -97,24 +47,32 @@ class ForkedJobs(ParallelBackendBase):
         return out.result()
 
 
-def _work(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command ends its workers
+@contextmanager
+def forked_pool(count: int) -> Iterator[Executor]:
+    gc.freeze()  # a search for garbage writes to every object, which would copy it
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start_worker)
+    try:
+        pool.submit(int)  # forks them all now, before other threads start
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl+C ends it without a traceback
     Thread(target=_end_with_parent, daemon=True).start()
-    while True:
-        request = pipe.recv_bytes()
-        try:
-            reply = _pickled((pickle.loads(request)(), None))
-        except Exception as error:
-            reply = _pickled((error, traceback.format_exc()))
-        pipe.send_bytes(reply)
 
 
 def _end_with_parent() -> None:
-    """Even if that is killed, since a fork holds its locks too."""
+    """Even if that is killed, since a fork holds its lock on the study too."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()
     os._exit(1)
+
+
+def _run(job: bytes) -> Any:
+    return pickle.loads(job)()
 
 
 def _pickled(value: object) -> bytes:

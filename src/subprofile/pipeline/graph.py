@@ -92,6 +92,7 @@ STAGES = (
         results=("quality.csv", "quality.html"),
         takes_table=True,
         opens_named_files=True,
+        late_imports=("subprofile.report.quality", "scipy.ndimage"),
     ),
     Stage(
         "plan",

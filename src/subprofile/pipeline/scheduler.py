@@ -1,10 +1,11 @@
 """Bringing stages up to date, side by side. `subprofile run` and DVC's stages both do it so."""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from contextvars import copy_context
 from importlib import import_module
+from threading import Event
 from typing import Any
 
 from joblib.externals.loky.process_executor import ShutdownExecutorError
@@ -18,6 +19,8 @@ from subprofile.progress import PROGRESS, repeat, transcript
 from subprofile.settings.joined import Settings
 from subprofile.study.settings import FAMILIES
 from subprofile.tables.table import Table
+
+_READING = ("ingest", "plan", "masks", "scores")
 
 
 class Scheduler:
@@ -41,59 +44,62 @@ class Scheduler:
         self.workspace, self.settings, self.stages = workspace, settings, stages
         self.table, self.classifiers, self.fork = table, classifiers, fork
         self.record = StageRecord(workspace, settings, table)
-        self.unfinished = list(stages)
 
     def run(self) -> None:
         """Redo what is out of date, and put all of it in place together."""
+        stale: list[Stage] = []
         for stage in self.stages:
-            if self._is_ready(stage) and self._reuse(stage):
-                self.unfinished.remove(stage)
-        if self.unfinished:
-            self._update_all()
+            if any(map(stage.needs, stale)) or not self._reuse(stage):
+                stale.append(stage)
+        reading = [stage for stage in stale if stage.name in _READING]
+        others = [stage for stage in stale if stage not in reading]
+        # Imports keep one core busy for seconds, and compiling after an install for longer. So
+        # they go on while scans are read, and the later stages' workers start with both done.
+        _load(reading)
+        self._update_all(reading, meanwhile=lambda: _load(others))
+        self._update_all(others)
         self.workspace.commit(complete=set(STAGES) <= set(self.stages))
         self.record.save()
 
-    def _update_all(self) -> None:
-        # Imports are not safe side by side, and BLAS can be limited only once it is loaded.
-        for stage in self.unfinished:
-            for module in (stage.module, *stage.late_imports):
-                import_module(module)
+    def _update_all(
+        self, stages: list[Stage], meanwhile: Callable[[], None] = lambda: None
+    ) -> None:
+        if not stages:
+            meanwhile()
+            return
         compute = self.settings.compute
         # Around all stages too, because threads undo their process-wide changes in any order.
         with workers(compute, local=True):
             if compute.scheduler or local_workers(compute) == 1:
-                for stage in self.unfinished:
+                for stage in stages:
                     self._update(stage)
+                meanwhile()
             else:
-                self._side_by_side(forking(compute) if self.fork else nullcontext())
+                self._side_by_side(stages, meanwhile)
 
-    def _side_by_side(self, processes: AbstractContextManager[None]) -> None:
-        running: dict[Future[None], Stage] = {}
-        failed: list[Future[None]] = []
-        # The processes are ended first, so that after a failure no thread waits for its jobs.
-        with ThreadPoolExecutor(len(self.stages) + 1) as threads, processes:
-            fitting = [stage for stage in self.unfinished if stage.name in (*FAMILIES, "model")]
-            # After installing, this compiles them: once for all workers, and while scans are read.
-            kernels = threads.submit(_load_kernels) if fitting else None
+    def _side_by_side(self, stages: list[Stage], meanwhile: Callable[[], None]) -> None:
+        started: dict[Stage, Future[None]] = {}
+        stopped = Event()
 
-            def update(stage: Stage) -> None:
-                if kernels and stage in fitting:
-                    kernels.result()
+        def update(stage: Stage, needed: list[Future[None]]) -> None:
+            for future in needed:
+                future.result()
+            if not stopped.is_set():
                 self._update(stage)
 
-            while self.unfinished and not failed:
-                for stage in self.unfinished:
-                    if stage not in running.values() and self._is_ready(stage):
-                        running[threads.submit(copy_context().run, update, stage)] = stage
-                ended, _ = wait(running, return_when=FIRST_COMPLETED)
-                failed = [future for future in ended if future.exception()]
-                for future in ended:
-                    self.unfinished.remove(running.pop(future))
-        if failed:
-            raise _first_cause([future.exception() for future in [*failed, *running]])
-
-    def _is_ready(self, stage: Stage) -> bool:
-        return not any(stage.needs(other) for other in self.unfinished)
+        processes = forking(self.settings.compute) if self.fork else nullcontext()
+        # The pool is closed first, so that after a failure the other stages' jobs do not start.
+        with ThreadPoolExecutor(len(stages)) as threads, processes:
+            for stage in stages:
+                needed = [future for other, future in started.items() if stage.needs(other)]
+                started[stage] = threads.submit(copy_context().run, update, stage, needed)
+            try:
+                meanwhile()
+                ended, cut_short = wait(started.values(), return_when=FIRST_EXCEPTION)
+            finally:
+                stopped.set()
+        if errors := [e for future in [*ended, *cut_short] if (e := future.exception())]:
+            raise _first_cause(errors)
 
     def _has_foreign_code(self, stage: Stage) -> bool:
         """Nothing tells when the code behind somebody else's classifier has changed."""
@@ -119,15 +125,19 @@ class Scheduler:
         self.record.add(stage, messages, reusable=not foreign)
 
 
-def _load_kernels() -> None:
-    from subprofile.study.kernels import load_kernels
+def _load(stages: list[Stage]) -> None:
+    """Before they start: imports are not safe side by side, and only a loaded BLAS is limited."""
+    for stage in stages:
+        for module in (stage.module, *stage.late_imports):
+            import_module(module)
+    if any(stage.name in (*FAMILIES, "model") for stage in stages):
+        from subprofile.study.kernels import load_kernels
 
-    load_kernels()
+        load_kernels()
 
 
-def _first_cause(outcomes: list[BaseException | None]) -> BaseException:
+def _first_cause(errors: list[BaseException]) -> BaseException:
     """A failed job ends the workers, so the other stages may fail too, for that reason alone."""
-    errors = [error for error in outcomes if error is not None]
     causes = [
         error
         for error in errors
