@@ -94,7 +94,8 @@ def _save_private(work: Path, outcomes: dict[str, Outcome]) -> None:
     listed, arrays = list[dict[str, object]](), dict[str, np.ndarray]()
     for name, outcome in outcomes.items():
         for variant, recipe in outcome.recipes.items():
-            arrays |= {f"{len(listed)}/{key}": value for key, value in recipe.mixture.items()}
+            for key, value in recipe.mixture.items():
+                arrays[f"{len(listed)}/{key}"] = value.astype(np.float32)  # as the maps are
             result = {
                 "experiment": name,
                 "features": variant.features,
