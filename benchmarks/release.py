@@ -27,8 +27,9 @@ class Version:
         self.experiments = ["--params", self.clone / "params.yaml"]
 
     def seconds(self, *command, cwd=None):
-        code = str(self.clone / "src")
-        return cost(*command, cwd=cwd or self.clone.parent, PYTHONPATH=code).seconds
+        # With a cache folder of its own, so that the first run is that of a new machine.
+        own = {"PYTHONPATH": str(self.clone / "src"), "XDG_CACHE_HOME": str(self.results.parent)}
+        return cost(*command, cwd=cwd or self.clone.parent, **own).seconds
 
     def run(self, table, *options, again=False):
         if not again:
@@ -58,7 +59,7 @@ def compare(scratch, seed, table, sklvq_seconds):
         new.seconds("subprofile", "simulate", cohort.parent, "--seed", seed, "--size", size)
 
     print("\n| Command | Release | Now | Ratio | Target | Holds |\n|---|--:|--:|--:|--:|---|")
-    show("The first `run`, 60 scans: compiles", *(each.run(small) for each in versions), None)
+    show("The first `run`, 60 scans, which compiles", *(each.run(small) for each in versions), None)
     show("`run`, 60 scans", *(each.run(small) for each in versions), 2.5)
     whole = [each.run(demo, *each.experiments) for each in versions]
     show("`run`, the demo's 304 scans", *whole, 2)

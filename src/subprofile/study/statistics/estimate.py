@@ -25,4 +25,4 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         between = " to " if self.low < 0 else "\u2013"
-        return f"{self.value:.2f} ({self.low:.2f}{between}{self.high:.2f})"
+        return f"{self.value:z.2f} ({self.low:z.2f}{between}{self.high:z.2f})"
