@@ -93,10 +93,8 @@ stages:
       - results/work/scores:
           persist: true
   train:
-    desc: Train and test the experiments and the portable model, and make the 
-      brain maps.
-    cmd: subprofile stage plan model within center pooled transfer diagnostics 
-      maps follow
+    desc: Train and test the experiments and the portable model, and make the brain maps.
+    cmd: subprofile stage plan model within center pooled transfer diagnostics maps follow
     deps:
       - ${cohort.folder}
       - normalized
@@ -211,8 +209,7 @@ stages:
           persist: true
           cache: false
   track:
-    desc: Log whatever MLflow lacks, as after a pull or when the store was 
-      deleted.
+    desc: Log whatever MLflow lacks, as after a pull or when the store was deleted.
     cmd: subprofile stage track
     deps:
       - results/metrics.csv

@@ -107,7 +107,10 @@ def test_the_logged_model_is_what_mlflow_itself_would_save(study, tmp_path, monk
     flavor["model_code_path"] = "pyfunc_entry.py"
     flavor["artifacts"]["model"]["uri"] = "artifacts/model"
     assert ours.flavors == theirs["flavors"]
-    ours, theirs = ({p.relative_to(f) for p in f.rglob("*")} for f in (logged, saved))
+    ours, theirs = (
+        {path.relative_to(folder) for path in folder.rglob("*") if "__pycache__" not in path.parts}
+        for folder in (logged, saved)
+    )
     assert ours == theirs
 
 

@@ -49,15 +49,18 @@ class WithinGroups:
         self._x = known * (values - members.T @ (members @ values / (members @ known).clip(1)))
         self._means = members / np.sqrt(members.sum(axis=1, keepdims=True))
         ridge = np.diag([kind.usual_slope**-2 for kind in kinds])
-        self._inverse = np.linalg.inv(self._x.T @ self._x + ridge)
+        inverse = np.linalg.inv(self._x.T @ self._x + ridge)
+        self._solver = inverse @ self._x.T
         freedom = max(len(values) - len(members) - len(kinds), 1)
         least = np.array([kind.least_t for kind in kinds])
-        self._least = least**2 * self._inverse.diagonal() / freedom
+        self._least = least**2 * inverse.diagonal() / freedom if least.any() else None
 
     def slopes(self, y: np.ndarray) -> np.ndarray:
         """(covariates, columns of `y`)."""
         y = y - self._means.T @ (self._means @ y)
-        slopes = self._inverse @ (self._x.T @ y)
+        slopes = self._solver @ y
+        if self._least is None:
+            return slopes
         residuals = y - self._x @ slopes
         clear = (slopes**2).sum(axis=1) >= self._least * np.vdot(residuals, residuals)
         return slopes * clear[:, None]

@@ -6,7 +6,7 @@ import numpy as np
 
 from subprofile.errors import InputError, Problem
 from subprofile.methods.interior_point import separating_plane
-from subprofile.methods.moments import moments
+from subprofile.methods.moments import scaled_alike, scaled_each
 from subprofile.methods.rule import LinearRule
 
 # Up to this many samples, BLAS makes all their inner products, which halves libsvm's time.
@@ -14,22 +14,25 @@ _MOST_PRECOMPUTED = 3000
 
 
 def fit_svm(
-    x: np.ndarray, codes: np.ndarray, c: float, standard: bool, units: np.ndarray | float = 1.0
+    x: np.ndarray, codes: np.ndarray, c: float, standard: bool, units: np.ndarray | None = None
 ) -> LinearRule:
     """Train on class `codes` 0, 1, ...; with more than two, each class against the rest.
 
-    `standard` divides the features by their `units` and then by one number, to a total variance
+    `standard` divides the features by any `units` and then by one number, to a total variance
     of 1, and weighs the classes equally. Only weights are kept: support vectors are patients' data.
     """
-    mean, variance = moments(x)
-    scale = units * ((variance / units**2).sum() ** 0.5 or 1.0) if standard else 1.0
-    scaled = np.subtract(x, mean, order="C")
-    scaled *= 1 / scale
-    classes = np.arange(codes.max() + 1)
-    weights, offsets = np.zeros((len(classes), x.shape[1])), np.zeros(len(classes))
-    for code in range(1 if len(classes) == 2 else 0, len(classes)):
-        positive = codes == code
-        costs = c * len(x) / (2 * np.bincount(positive)) if standard else np.full(2, float(c))
+    if not standard:
+        mean, scale, scaled = scaled_each(x, np.ones(x.shape[1]))
+    elif units is None:
+        mean, scale, scaled = scaled_alike(x, 1)
+    else:
+        mean, scale, scaled = scaled_alike(x / units, 1)
+        mean, scale = mean * units, scale * units
+    sizes = np.bincount(codes).tolist()
+    weights, offsets = np.zeros((len(sizes), x.shape[1])), np.zeros(len(sizes))
+    for code in range(1 if len(sizes) == 2 else 0, len(sizes)):
+        positive, sides = codes == code, (len(x) - sizes[code], sizes[code])
+        costs = np.array([c * len(x) / (2 * side) if standard else c for side in sides], float)
         plane = _by_libsvm(scaled, positive, costs) or separating_plane(
             scaled, positive, np.where(positive, costs[1], costs[0])
         )
@@ -38,7 +41,7 @@ def fit_svm(
             raise InputError(Problem(cause, "Lower svm.C, or use the held_out protocol."))
         weights[code], offsets[code] = plane
     weights /= scale
-    return LinearRule(weights, offsets - weights @ mean, classes)
+    return LinearRule(weights, offsets - weights @ mean, np.arange(len(sizes)))
 
 
 def _by_libsvm(

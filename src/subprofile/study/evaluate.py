@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,8 +36,7 @@ def unlabeled_shift(local: np.ndarray, home: ClassSupports) -> np.ndarray:
     return shift.estimate_shift(local, np.full(len(local), shift.UNLABELED), home).offset
 
 
-@dataclass(frozen=True, eq=False)
-class Trained:
+class Trained(NamedTuple):
     """One classifier, trained on one split."""
 
     split: Split
@@ -100,7 +100,7 @@ class Evaluator:
                 if inner and choice.parameters:
                     tuned = tune(inner, choice)
                     model = self._adjusted(split, parts, tuned.choice, harmonization)
-                    yield variant._replace(tuned=True), replace(model, trials=tuned.trials)
+                    yield variant._replace(tuned=True), model._replace(trials=tuned.trials)
 
     def _fit(self, split: Split, choice: Choice, harmonization: str) -> Trained:
         features = self.maker.features(choice, split, self.labels)
@@ -108,9 +108,11 @@ class Evaluator:
         if harmonization != "none":
             x, scale = self._harmonized(x, split.test, harmonization)
         codes = self.labels[split.train]
-        rule = choice.fit(TrainingSet(x[split.train], codes, features.same_units, scale))
+        rule = choice.fit(
+            TrainingSet(x.take(split.train, axis=0), codes, features.same_units, scale)
+        )
         support = rule.support(x)
-        unit = spread(support[split.train], codes)
+        unit = spread(support.take(split.train, axis=0), codes)
         return Trained(split, choice, features, x, rule, support, support, unit, [])
 
     def _fit_inner(
@@ -130,13 +132,12 @@ class Evaluator:
         support, held = model.support, model.support.copy()
         for part in parts:
             inner = self._inner_support(part.train, part.hidden, choice, harmonization)
-            held[part.test] = inner[part.test] * model.unit
-        held[split.test] = support[split.test]
+            np.multiply(inner, model.unit, out=held, where=(part.hidden > split.hidden)[:, None])
         if (covariates := self.maker.covariates).names:
             adjustment = covariates.fit(held[split.train], split.train, self.labels)
             effect = adjustment.effect(covariates.values)
             support, held = support - effect, held - effect
-        return replace(model, support=support, held=held)
+        return model._replace(support=support, held=held)
 
     def class_supports(self, model: Trained) -> ClassSupports:
         rows = first_scans(self.people, model.split.train)
@@ -153,7 +154,7 @@ class Evaluator:
             local = model.support[tested[self.people.center[tested] == center]]
             if len(local):
                 support[self.people.center == center] -= unlabeled_shift(local, home)
-        return replace(model, support=support)
+        return model._replace(support=support)
 
     def _harmonize(
         self, x: np.ndarray, tested: np.ndarray, method: str

@@ -6,15 +6,19 @@ visualization.
 """
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, eigh, lapack
 
+from subprofile.methods.compiling import compiled
 from subprofile.methods.gmlvq import waypoint
-from subprofile.methods.moments import standardization
+from subprofile.methods.moments import scaled_alike, scaled_each
 from subprofile.methods.rule import LinearRule
 
 MODES = ("full", "null_space", "diagonal", "euclidean")
+# What to divide the features by: these numbers, one number for all, or with None each one's SD.
+Scale = np.ndarray | Literal["common"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +89,7 @@ def fit_gmlvq(
     mu: float = 0.0,
     per_class: int | np.ndarray = 1,
     start: np.ndarray | None = None,
-    scale: np.ndarray | None = None,
+    scale: Scale = None,
     seed: int = 0,
     *,
     weights: np.ndarray | None = None,
@@ -93,7 +97,7 @@ def fit_gmlvq(
 ) -> GMLVQFit:
     """Train on `x` (samples x features) with class `codes` 0, 1, ..., each of them present.
 
-    `start` gives z-scored prototypes in place of the class means, and `scale` the features' SDs.
+    `start` gives z-scored prototypes in place of the class means.
     `weights` are positive, and weigh each sample's part in the cost. `rank` limits Ω's rows.
     """
     if rank is not None and (mu > 0 or mode not in ("full", "null_space")):
@@ -115,7 +119,7 @@ def fit_lgmlvq(
     by_class: bool = False,
     per_class: int | np.ndarray = 1,
     start: np.ndarray | None = None,
-    scale: np.ndarray | None = None,
+    scale: Scale = None,
     seed: int = 0,
     weights: np.ndarray | None = None,
     rank: int | None = None,
@@ -153,8 +157,7 @@ def local_cost_and_gradient(
     return len(z) * costs[0], 4 * on_prototypes[:count, :size], 4 * on_omegas
 
 
-@dataclass(frozen=True, eq=False)
-class _Task:
+class _Task(NamedTuple):
     """Samples and starting prototypes in the coordinates that training works in."""
 
     mean: np.ndarray
@@ -174,24 +177,25 @@ class _Task:
         null_space: bool,
         per_class: int | np.ndarray,
         start: np.ndarray | None,
-        scale: np.ndarray | None,
+        scale: Scale,
         seed: int,
         weights: np.ndarray | None,
     ) -> "_Task":
-        mean, own_scale = standardization(x)
-        scale = own_scale if scale is None else scale
-        z = np.subtract(x, mean, order="C")
-        z *= 1 / scale
+        if isinstance(scale, str):
+            mean, scale, z = scaled_alike(x, x.shape[1])
+        else:
+            mean, scale, z = scaled_each(x, scale)
         classes = np.arange(codes.max() + 1).repeat(per_class)
-        own = (classes[:, None] == codes).astype(np.float64)
         if weights is None:
             weights = np.ones(len(z))
-        elif weights.shape == codes.shape and weights.min() > 0:
-            weights = weights * (len(z) / weights.sum(dtype=np.float64))
-        else:
+        elif weights.shape != codes.shape or not weights.min() > 0:
             raise ValueError("weights must hold one positive number for each sample.")
+        weights = np.array(weights, np.float64)
+        own, means = _class_means(z, np.array(codes, np.intp), classes, weights)
         if start is None:
-            start = _start(z, own * weights, classes, seed)
+            start = means
+            if len(classes) > classes[-1] + 1:
+                start += _nudges(z, own, means, classes, seed)
         # Training never leaves the span of the data and the start, so the null-space correction
         # amounts to working in that span's coordinates.
         span = _span(z, start) if null_space else None
@@ -206,7 +210,9 @@ class _Task:
         """
         size = self.z.shape[1]
         if rank is None or rank >= size:
-            return np.eye(size) * len(self.mean) ** -0.5
+            omega = np.zeros((size, size))
+            omega.flat[:: size + 1] = len(self.mean) ** -0.5
+            return omega
         apart = self.start - self.start.mean(axis=0)
         within = self.z.T @ self.z
         scatter = apart.T @ apart * 1e4 + within / len(self.z)
@@ -224,14 +230,38 @@ def _blocks(matrix_of: np.ndarray, rank: int) -> np.ndarray:
     return np.column_stack([matrix_of * rank, (matrix_of + 1) * rank])
 
 
-def _start(z: np.ndarray, own: np.ndarray, classes: np.ndarray, seed: int) -> np.ndarray:
-    """Class means. Prototypes that share a class are parted by a nudge toward its members."""
-    weights = own / own.sum(axis=1, keepdims=True)
-    if len(classes) > classes[-1] + 1:
-        draws = own * np.random.default_rng(seed).exponential(size=own.shape)
-        nudge = 0.1 * (np.bincount(classes)[classes, None] > 1)
-        weights += nudge * (draws / draws.sum(axis=1, keepdims=True) - weights)
-    return weights @ z
+@compiled
+def _class_means(
+    z: np.ndarray, codes: np.ndarray, classes: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which samples are of each prototype's class, and their mean. `weights` get a mean of 1."""
+    samples, size = z.shape
+    own, means = np.zeros((len(classes), samples)), np.zeros((len(classes), size))
+    total = 0.0
+    for p in range(samples):
+        total += weights[p]
+    for p in range(samples):
+        weights[p] *= samples / total
+    for m in range(len(classes)):
+        total = 0.0
+        for p in range(samples):
+            if codes[p] == classes[m]:
+                own[m, p] = 1.0
+                total += weights[p]
+                for n in range(size):
+                    means[m, n] += weights[p] * z[p, n]
+        for n in range(size):
+            means[m, n] /= total
+    return own, means
+
+
+def _nudges(
+    z: np.ndarray, own: np.ndarray, means: np.ndarray, classes: np.ndarray, seed: int
+) -> np.ndarray:
+    """Prototypes that share a class are parted by a step toward some of its members."""
+    draws = own * np.random.default_rng(seed).exponential(size=own.shape)
+    toward = draws / draws.sum(axis=1, keepdims=True) @ z - means
+    return 0.1 * (np.bincount(classes)[classes, None] > 1) * toward
 
 
 def _span(z: np.ndarray, start: np.ndarray) -> np.ndarray | None:

@@ -99,7 +99,7 @@ def _outermost(paths: Iterable[str], separator: str) -> list[str]:
 def pipeline_text(content: dict[str, Any]) -> str:
     yaml = YAML(typ="safe", pure=True)
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.default_flow_style = False
+    yaml.default_flow_style, yaml.width = False, 120
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.dump(content, text := io.StringIO())
     return _HEADER + text.getvalue()

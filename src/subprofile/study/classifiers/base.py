@@ -54,7 +54,7 @@ class Choice:
     components: int | None = None  # None is the feature source's own rule
 
     def __hash__(self) -> int:
-        return hash((self.features, self.classifier.name, *self.chosen.values()))
+        return hash((self.features, self.components, *self.parameters.values()))
 
     @property
     def chosen(self) -> Parameters:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from subprofile.methods.gmlvq.fit import GMLVQFit, fit_gmlvq
-from subprofile.methods.moments import equal_shares, moments
+from subprofile.methods.gmlvq.fit import GMLVQFit, Scale, fit_gmlvq
+from subprofile.methods.moments import equal_shares
 from subprofile.methods.rule import LinearRule
 from subprofile.study.classifiers.base import Parameters, Rule, TrainingSet
 from subprofile.study.settings import TrainingSettings
@@ -59,12 +59,9 @@ class GMLVQClassifier:
         )
         return PrototypeRule.of(model)
 
-    def scale(self, training: TrainingSet) -> np.ndarray | None:
+    def scale(self, training: TrainingSet) -> Scale:
         """Z-scoring would give trailing components, which are mostly noise, a full say."""
-        if not (self.settings.common_scale and training.same_units):
-            return training.scale
-        variances = moments(training.x)[1]
-        return np.full(len(variances), (variances.sum() / len(variances)) ** 0.5 or 1.0)
+        return "common" if self.settings.common_scale and training.same_units else training.scale
 
     def weights(self, training: TrainingSet) -> np.ndarray | None:
         """Each class counts the same, as for the SVM."""

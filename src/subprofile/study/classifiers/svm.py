@@ -37,14 +37,14 @@ class SVMClassifier:
         return {"C": float(f"{cost:.3g}")}
 
     def fit(self, training: TrainingSet, parameters: Parameters) -> LinearRule:
-        units = 1.0 if training.same_units else _units(training.x)
+        units = None if training.same_units else _units(training.x)
         return fit_svm(training.x, training.codes, parameters["C"], self.standard, units)
 
 
-def _units(x: np.ndarray) -> np.ndarray | float:
+def _units(x: np.ndarray) -> np.ndarray | None:
     """A table's columns are z-scored if one would otherwise drown the rest, and else left alone."""
     sds = np.sqrt(moments(x)[1])
     varying = sds[sds > 0]
     if len(varying) and varying.max() > MIXED_UNITS * varying.min():
         return np.where(sds > 0, sds, 1.0)
-    return 1.0
+    return None
