@@ -13,8 +13,8 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from subprofile.exiting import collect_rarely, reuse_memory
 from subprofile.files.workspace import open_workspace
+from subprofile.memory import collect_rarely, reuse_memory
 from subprofile.offline import prepare_environment
 from subprofile.pipeline.graph import STAGES
 from subprofile.pipeline.stages.track import track

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 from filelock import FileLock
 
-from subprofile.exiting import collect_rarely, reuse_memory
+from subprofile.memory import collect_rarely, reuse_memory
 from subprofile.offline import prepare_environment
 from tests.commands import QUICK, ROOT, cli, sets
 

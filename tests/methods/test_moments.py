@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -22,11 +24,22 @@ def test_spread_weighs_classes_equally_and_ignores_a_rows_level():
     assert support[1, 0] == 5
 
 
+class Adder:
+    def __init__(self):
+        self.calls, self.total = 0, remembered(self._total, 2)
+
+    def _total(self, x):
+        self.calls += 1
+        return x.sum(axis=0).tolist()
+
+
 def test_remembered_tells_arrays_apart_by_content_and_forgets_the_oldest():
-    calls = []
-    total = remembered(lambda x: calls.append(x) or x.sum(axis=0).tolist(), 2)
-    a = np.arange(4)
-    assert [total(x) for x in (a, a.copy(), a.reshape(2, 2), a, a + 1)] == [6, 6, [2, 4], 6, 10]
-    assert len(calls) == 3
-    total(a), total(a.reshape(2, 2))
-    assert len(calls) == 4
+    adder, a = Adder(), np.arange(4)
+    found = [adder.total(x) for x in (a, a.copy(), a.reshape(2, 2), a, a + 1)]
+    assert (found, adder.calls) == ([6, 6, [2, 4], 6, 10], 3)
+    adder.total(a), adder.total(a.reshape(2, 2))
+    assert adder.calls == 4
+
+
+def test_what_is_remembered_goes_with_its_object():
+    assert weakref.ref(Adder())() is None

@@ -19,7 +19,7 @@ from subprofile.tables.table import read_table
 from tests.commands import QUICK, ROOT
 
 # These shape messages and the end of a process, and no result.
-SILENT = {"errors.py", "exiting.py", "offline.py", "progress.py"}
+SILENT = {"errors.py", "memory.py", "offline.py", "progress.py"}
 # Ingest tries the design early, so as to list every problem at once. `plan` does it again.
 ONLY_CHECKED = {"ingest": {"covariates", "experiments", "harmonization", "primary", "validation"}}
 

@@ -59,7 +59,8 @@ def make_voxels(uptake):
 def make_data(people, uptake, settings):
     voxels, profiles = make_voxels(uptake), log_profiles(uptake)
     grams = voxels.grams()
-    matrices = {"bilateral": CUBES.features(profiles), "regions": profiles[:, : len(REGIONS)]}
+    bilateral = CUBES.features(profiles).astype(np.float32)
+    matrices = {"bilateral": bilateral, "regions": profiles[:, : len(REGIONS)]}
     return StudyData(people, settings.patterns, grams, matrices, names={"regions": REGIONS})
 
 

@@ -9,7 +9,7 @@ import typer
 from subprofile.cli import cohort, evaluation, model, study, tracking
 from subprofile.cli.terminal import prepare_streams, show_messages
 from subprofile.errors import InputError, Problem, StoppedError
-from subprofile.exiting import collect_rarely, exit_quickly, reuse_memory
+from subprofile.memory import collect_rarely, exit_quickly, reuse_memory
 from subprofile.offline import prepare_environment
 from subprofile.progress import say
 

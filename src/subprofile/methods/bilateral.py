@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from subprofile.methods.case_mix import even_case_mix
+from subprofile.methods.case_mix import case_mix_moves
 from subprofile.methods.ssm import decompose
 
 CUBE_MM = 8.0
@@ -110,7 +110,8 @@ def feature_scales(
     units = np.sqrt(variance * np.einsum("ij,ij->j", x, x) / (len(x) - 1))
     averaging = _averaging(codes)
     if (centers != centers[0]).any():
-        averaging = averaging @ even_case_mix(np.eye(len(x)), codes, centers)
+        moves, estimator = case_mix_moves(codes, centers)
+        averaging += averaging @ moves @ estimator
     gap = np.ptp(averaging.astype(x.dtype) @ x, axis=0)
     # A scan that is exactly symmetric leaves only rounding in its differences.
     return np.divide(gap, units, out=np.zeros_like(gap), where=units > 1e-10)

@@ -12,7 +12,7 @@ from joblib import cpu_count, parallel_config
 from threadpoolctl import threadpool_limits
 
 from subprofile.errors import InputError, Problem, StoppedError
-from subprofile.exiting import collect_rarely, exit_quickly, reuse_memory
+from subprofile.memory import collect_rarely, exit_quickly, reuse_memory
 from subprofile.pipeline.forked import ForkedJobs, forked_pool
 from subprofile.settings.joined import ComputeSettings
 

@@ -21,6 +21,8 @@ import cloudpickle
 import numpy as np
 from joblib import ParallelBackendBase
 
+from subprofile.memory import release_memory
+
 
 class ForkedJobs(ParallelBackendBase):
     """A joblib backend. joblib's own refuses to fork, and would fork again while threads run."""
@@ -72,7 +74,9 @@ def _end_with_parent() -> None:
 
 
 def _run(job: bytes) -> Any:
-    return pickle.loads(job)()
+    result = pickle.loads(job)()
+    release_memory()
+    return result
 
 
 def _pickled(value: object) -> bytes:

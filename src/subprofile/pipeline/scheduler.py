@@ -12,6 +12,7 @@ from joblib.externals.loky.process_executor import ShutdownExecutorError
 
 from subprofile.errors import StoppedError
 from subprofile.files.workspace import Workspace
+from subprofile.memory import release_memory
 from subprofile.pipeline.compute import forking, local_workers, workers
 from subprofile.pipeline.freshness import StageRecord
 from subprofile.pipeline.graph import STAGES, Stage
@@ -123,6 +124,7 @@ class Scheduler:
         with transcript() as messages:
             stage.run(self.workspace, self.settings, *arguments)
         self.record.add(stage, messages, reusable=not foreign)
+        release_memory()
 
 
 def _load(stages: list[Stage]) -> None:

@@ -22,6 +22,8 @@ _FAR_FACTOR = 1.7
 _LEAST_POOR = 0.06
 # Each class's variance is blended with that of all classes, as if from this many more people.
 _POOLED_WEIGHT = 5
+# Scans are fitted this many at a time, since a fit makes several arrays of their size.
+_BATCH = 200
 
 
 def table_cells(columns: list[str]) -> Cells:
@@ -79,7 +81,9 @@ def fit_class_norms(
     for fold in folds:
         deviations = baseline(plain, fold.hidden).deviations(x)
         norms = _norms(cells, deviations, people, labels, fold.train, plain)
-        misfits[fold.test] = norms.misfits(deviations[fold.test])
+        for batch in _batches(fold.test):
+            misfits[batch] = norms.misfits(deviations[batch])
+        del deviations
     rows = np.concatenate([fold.test for fold in folds])
     deviations = baseline(sharing, np.zeros(len(x), dtype=bool)).deviations(x)
     norms = _norms(cells, deviations, people, labels, rows, sharing)
@@ -92,6 +96,10 @@ def fit_class_norms(
     poor = poor.clip(max(_LEAST_POOR, one_cell))
     far = np.maximum(far, _FAR_FACTOR * poor).clip(2.5 * one_cell)
     return replace(norms, poor=poor.round(3), far=far.round(3)), misfits
+
+
+def _batches(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
 
 
 def _norms(
@@ -108,15 +116,17 @@ def _norms(
     changes = np.array([weigher.weights(members) @ deviations for members in classes])
     changes[[people.is_control[members].all() for members in classes]] = 0
     drawn = np.array([weigher.drawn(members) for members in classes])
-    sizes, about_class = drawn.sum(axis=1, keepdims=True), deviations - changes[labels]
-    scale = np.sqrt(drawn.sum(axis=0) @ about_class**2 / sizes.sum())
+    sizes, counted, batches = drawn.sum(axis=1, keepdims=True), drawn.sum(axis=0), _batches(rows)
+    squares = sum(counted[b] @ (deviations[b] - changes[labels[b]]) ** 2 for b in batches)
+    scale = np.sqrt(squares / sizes.sum())
     # A rare value can be missing from the people who were drawn.
-    least = deviations[rows].std(axis=0) / 4
+    least = deviations.std(axis=0, where=trained[:, None]) / 4
     least[least == 0] = 1
     scatter = np.zeros_like(changes)
     for code, weights in enumerate(drawn):
-        residuals, _ = cells.fit(deviations[weights > 0], changes[code], scale.clip(least))
-        scatter[code] = weights[weights > 0] @ residuals**2
+        for batch in _batches(np.flatnonzero(weights)):
+            residuals, _ = cells.fit(deviations[batch], changes[code], scale.clip(least))
+            scatter[code] += weights[batch] @ residuals**2
     pooled = scatter.sum(axis=0) / sizes.sum()
     sds = np.sqrt((scatter + _POOLED_WEIGHT * pooled) / (sizes - 1 + _POOLED_WEIGHT)).clip(least)
     unlimited = np.full(len(classes), np.inf)

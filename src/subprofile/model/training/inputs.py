@@ -62,7 +62,7 @@ def scan_inputs(
     cubes = Cubes.of(space.grid.shape, space.grid.affine, voxels.index)
     cells = scan_cells(space, cubes) if cubes else None
     levels = np.zeros(len(people))
-    in_cells = np.zeros((len(people), len(cells.place) if cells else 0))
+    in_cells = np.zeros((len(people), len(cells.place) if cells else 0), np.float32)
     scales = np.exp(-voxels.level).astype(np.float32)
     for row in range(len(people)):
         profile = np.log(scans.store.read(row, voxels.index) * scales[row])

@@ -1,6 +1,7 @@
 """Principal components of mirrored cubes, weighted by how well each tells the classes apart."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -22,12 +23,12 @@ class BilateralSource:
     @staticmethod
     def reduction(mean: Volume, index: np.ndarray) -> Reduction | str:
         if cubes := Cubes.of(mean.grid.shape, mean.grid.affine, index):
-            return Reduction(cubes.features, [])
+            # Single precision halves the cost of a fold, and scans hold no more than that.
+            return Reduction(lambda logs: cubes.features(logs).astype(np.float32), [])
         return "the mask does not lie on both sides of x = 0, as it does in MNI space"
 
     def __init__(self, data: StudyData, settings: TrainingSettings) -> None:
-        # Single precision halves the cost of a fold, and scans hold no more than that.
-        self.x, self.most = data.matrices[BILATERAL].astype(np.float32), settings.components.max
+        self.x, self.most = data.matrices[BILATERAL], settings.components.max
         self.fewest = settings.validation.min_group
         self.sites = np.unique(data.people.center, return_inverse=True)[1]
         self.is_control = data.people.is_control
@@ -74,8 +75,17 @@ class BilateralSource:
         scores = np.full((len(hidden), mixing.shape[1]), np.nan)
         scores[scored] = found[:-1]
 
-        def loadings(vectors: np.ndarray) -> np.ndarray:
-            weights = (mixing[:, : len(vectors)] @ vectors).astype(self.x.dtype)
-            return np.transpose(weights.T @ (self.x[rows] - mean) * scales**2).astype(np.float64)
+        return scores, -found[-1], partial(_loadings, self.x, rows, mean, scales, mixing)
 
-        return scores, -found[-1], loadings
+
+def _loadings(
+    x: np.ndarray,
+    rows: np.ndarray,
+    mean: np.ndarray,
+    scales: np.ndarray,
+    mixing: np.ndarray,
+    vectors: np.ndarray,
+) -> np.ndarray:
+    """Only maps and the model ask for these, so a fold does not make them."""
+    weights = (mixing[:, : len(vectors)] @ vectors).astype(x.dtype)
+    return np.transpose(weights.T @ (x[rows] - mean) * scales**2).astype(np.float64)

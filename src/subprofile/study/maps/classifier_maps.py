@@ -134,7 +134,7 @@ class Mapper:
         relevance = self.cubes.paint((factor**2).sum(axis=1).reshape(2, -1).sum(axis=0))
         changes = {}
         if order.changes:
-            on_scans = self._concealed(order)[BILATERAL]
+            on_scans = self._concealed(order)[BILATERAL].astype(np.float32)
             changes = self._painted(self.data.matrices[BILATERAL].T @ on_scans)
         return self._painted(weights), relevance, changes
 

@@ -15,7 +15,7 @@ from subprofile.study.features.base import Mixture
 
 # Much is read at a time, since each scan is a file. Little is worked on, so that it stays cached.
 _READ_VALUES, _RUN_VALUES = 6_000_000, 500_000
-_SHORTEST_READ, _SHORTEST_RUN = 16_384, 2048
+_SHORTEST_READ, _SHORTEST_RUN = 8192, 2048
 T = TypeVar("T")
 
 
@@ -72,7 +72,8 @@ class Voxels:
             relative = uptake * scales
             return work(run, np.log(relative, out=relative))
 
-        parallel = Parallel(self.threads, backend="threading", return_as="generator")
+        # No run is read long before a thread can take it.
+        parallel = Parallel(self.threads, "threading", "generator", pre_dispatch="n_jobs")
         return parallel(delayed(visit)(*each) for each in runs())
 
     def grams(self) -> dict[str, np.ndarray]:
