@@ -81,12 +81,7 @@ def compare(scratch, seed, table, sklvq_seconds):
         show(f"`run`, {table.name}", *(each.run(table.absolute()) for each in versions), 2.5)
     show("A first `dvc repro`", *(v.seconds("dvc", "repro", cwd=v.clone) for v in versions), 2)
     show("Disk for the demo, with its DVC cache", old.gigabytes(), new.gigabytes(), 2, "GB")
-    read = reading.measure()
-    ingest = read["ingest_ms"]
-    show(
-        "Whole ingest of a scan, against NiftiMasker",
-        ingest * read["ingest_speedup"],
-        ingest,
-        2,
-        "ms",
-    )
+    for size in (36, 304):  # a small cohort shows what is done once for all scans
+        read = reading.measure(size)
+        peer, title = read["ingest_ms"] * read["ingest_speedup"], f"Ingest of one of {size} scans"
+        show(f"{title}, against NiftiMasker", peer, read["ingest_ms"], 2, "ms")

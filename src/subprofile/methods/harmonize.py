@@ -11,7 +11,7 @@ import numpy as np
 
 from subprofile.methods.folds import deal
 from subprofile.methods.gmlvq.fit import fit_gmlvq
-from subprofile.methods.moments import standardization
+from subprofile.methods.moments import equal_shares, standardization
 
 # Below this many controls, a center's variance is too uncertain to correct.
 FEWEST_FOR_VARIANCE = 10
@@ -133,14 +133,16 @@ def _told_apart(z: np.ndarray, codes: np.ndarray) -> bool:
     """Whether cross-validated balanced accuracy is over one standard error above chance."""
     sizes = np.bincount(codes)
     folds = deal(codes, min(3, sizes.min()), np.random.default_rng(0))
-    right = np.empty(len(z))
+    chance = 1 / len(sizes)
+    error = chance * np.sqrt(chance * (1 - chance) * (1 / sizes).sum())
+    shares, accuracy = equal_shares(codes), 0.0
     for fold in range(folds.max() + 1):
         test = folds == fold
         fit = fit_gmlvq(z[~test], codes[~test], steps=20, scale=np.ones(z.shape[1]))
-        right[test] = fit.rule().support(z[test]).argmax(axis=1) == codes[test]
-    chance = 1 / len(sizes)
-    error = chance * np.sqrt(chance * (1 - chance) * (1 / sizes).sum())
-    return bool((np.bincount(codes, right) / sizes).mean() > chance + error)
+        accuracy += shares[test] @ (fit.rule().support(z[test]).argmax(axis=1) == codes[test])
+        if accuracy > chance + error:  # the other folds can only add to it
+            return True
+    return False
 
 
 HARMONIZERS: dict[str, Callable[[np.ndarray, np.ndarray], Harmonizer]] = {
