@@ -18,6 +18,7 @@ _EVERY_STAGE = (
 )  # fmt: skip
 _TRAINING = tuple(TrainingSettings.model_fields)
 _FITTING = tuple(key for key in _TRAINING if key not in ("tuning", "harmonization", "statistics"))
+_FAMILY_IMPORTS = ("sklearn.svm", "pyarrow.parquet")
 _NAMED_FILES = ("patterns", "mask.file", "maps.atlas", "maps.atlas_labels", "maps.own_patterns")
 
 
@@ -34,7 +35,7 @@ class Stage:
     results: tuple[str, ...] = ()
     takes_table: bool = False
     opens_named_files: bool = False  # those of `Settings.files`
-    late_imports: tuple[str, ...] = ()  # what its jobs import only when they run
+    late_imports: tuple[str, ...] = ()  # what it or its jobs import only when they run
 
     @property
     def code(self) -> tuple[str, ...]:
@@ -92,7 +93,7 @@ STAGES = (
         results=("quality.csv", "quality.html"),
         takes_table=True,
         opens_named_files=True,
-        late_imports=("subprofile.report.quality", "scipy.ndimage"),
+        late_imports=("subprofile.report.quality", "scipy.ndimage", "PIL.PngImagePlugin"),
     ),
     Stage(
         "plan",
@@ -137,7 +138,7 @@ STAGES = (
             "train.train",
             layers=("study",),
             reads=_work(f"plan/{family}.json", "scores"),
-            late_imports=("sklearn.svm", "optuna") if family == "transfer" else ("sklearn.svm",),
+            late_imports=(*_FAMILY_IMPORTS, "optuna") if family == "transfer" else _FAMILY_IMPORTS,
         )
         for family in FAMILIES
     ),
