@@ -26,6 +26,7 @@ from subprofile.names import suggestion
 
 # A case, with the age and sex that its table or its header gave, and its profile.
 Scanned = tuple[Case, np.ndarray]
+_PART = 4096  # voxels
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,7 @@ def choose(model: Model, cases: Sequence[Case], file: str) -> tuple[list[Case], 
 
 def usable_people(model: Model, scanned: list[Scanned]) -> tuple[list[LocalPerson], list[Problem]]:
     """Distance is judged from the local scans' own middle, since a far center needs this most."""
-    middle = np.median([profile for _, profile in scanned], axis=0) if scanned else model.mean
+    middle = _median([profile for _, profile in scanned]) if scanned else model.mean
     screen = Screen(replace(model, mean=middle, space=None))
     people: dict[str, list[Scanned]] = {}
     seen, skipped = list[np.ndarray](), []
@@ -115,6 +116,12 @@ def usable_people(model: Model, scanned: list[Scanned]) -> tuple[list[LocalPerso
             seen.append(model.fingerprint(profile))
             people.setdefault(case.person or case.name, []).append((case, profile))
     return [LocalPerson(scans) for scans in people.values()], skipped
+
+
+def _median(profiles: list[np.ndarray]) -> np.ndarray:
+    """Of each voxel. In parts, since NumPy would make two copies of all profiles."""
+    parts = (slice(start, start + _PART) for start in range(0, len(profiles[0]), _PART))
+    return np.concatenate([np.median([each[part] for each in profiles], axis=0) for part in parts])
 
 
 def not_used(case: Case, reason: str) -> Problem:
