@@ -42,4 +42,5 @@ def test_remembered_tells_arrays_apart_by_content_and_forgets_the_oldest():
 
 
 def test_what_is_remembered_goes_with_its_object():
-    assert weakref.ref(Adder())() is None
+    reference = weakref.ref(Adder())  # outside the assert, which would hold the object
+    assert reference() is None
