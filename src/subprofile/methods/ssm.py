@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# Above this size, and for few components, Lanczos iteration beats a full decomposition.
-_LANCZOS_SIZE = 170
+from subprofile.methods.eigen import leading_eigenpairs
 
 
 def log_profiles(uptake: np.ndarray) -> np.ndarray:
@@ -61,25 +60,12 @@ def decompose(gram: np.ndarray, most: int | None = None) -> Basis:
     total = np.trace(centered)
     # Centering cancels the large mean profile, so rounding is relative to the uncentered size.
     noise = 8 * np.finfo(float).eps * np.trace(gram)
-    if most is not None and size > max(_LANCZOS_SIZE, 5 * most) and total > noise:
-        values, vectors = _lanczos(centered, most)
-    else:
-        values, vectors = np.linalg.eigh(centered)
-    order = np.argsort(-values)[: min(size - 1, most or size)]
-    order = order[values[order] > noise]
-    values, vectors = values[order], vectors[:, order]
+    if total <= noise:
+        return Basis(np.empty((size, 0)), np.empty(0), np.empty(0))
+    values, vectors = leading_eigenpairs(centered, min(size - 1, most or size))
+    values, vectors = values[values > noise], vectors[:, values > noise]
     vectors -= vectors.mean(axis=0)
     # The sign rule: the reference scan with the most extreme score is on the positive side.
-    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(order))])
+    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
     mixing = vectors * (signs / np.sqrt(values))
     return Basis(mixing, means @ mixing, values / total)
-
-
-def _lanczos(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    # Imported here, since prediction uses this module without SciPy.
-    from scipy.linalg.blas import dsymv
-    from scipy.sparse.linalg import LinearOperator, eigsh
-
-    # Memory is the limit, and a symmetric product reads only half of the matrix.
-    product = LinearOperator(matrix.shape, lambda vector: dsymv(1.0, matrix.T, vector), dtype=float)
-    return eigsh(product, k=count, which="LA", tol=1e-10, rng=0)
