@@ -3,9 +3,7 @@
 import copy
 import datetime
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,6 +21,7 @@ from subprofile.model.folder import load_model, save_model
 from subprofile.model.imported import check_scale
 from subprofile.model.portable import FEWEST_CONTROLS, Model, is_among, probabilities
 from subprofile.model.screening import Screen, Screened
+from subprofile.model.threads import in_threads
 from subprofile.progress import say
 
 if TYPE_CHECKING:
@@ -202,15 +201,14 @@ class Predictor:
             screened = self._examine(case)
             return use(_with_header(case, screened), screened)
 
+        with self._setting():
+            yield from in_threads(work, cases, self.thread_count)
+
+    @property
+    def thread_count(self) -> int:
+        """How many scans are worked on at a time. Rows of features gain nothing from threads."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        threads = (self.threads or min(cores or 1, _MOST_THREADS)) if self.model.space else 1
-        pending: deque[Future[T]] = deque()
-        with self._setting(), ThreadPoolExecutor(threads) as pool:
-            for case in cases:
-                pending.append(pool.submit(work, case))
-                if len(pending) > 2 * threads:
-                    yield pending.popleft().result()
-            yield from (future.result() for future in pending)
+        return (self.threads or min(cores or 1, _MOST_THREADS)) if self.model.space else 1
 
     def _setting(self) -> AbstractContextManager[None]:
         if not self.normalize:

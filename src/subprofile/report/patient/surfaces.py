@@ -10,8 +10,9 @@ from io import BytesIO
 
 import nibabel
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageDraw
 from scipy.ndimage import map_coordinates
+from scipy.sparse import csr_array
 
 from subprofile.images import atlas
 from subprofile.images.grid import Grid
@@ -26,7 +27,8 @@ VIEWS = {
 }
 _PIXELS_PER_MM, _SIZE = 2.4, (432, 312)
 _MIDDLE_YZ = np.array([-18, 15])
-_USUAL, _UNREAD = (232, 228, 220), (150, 150, 150)
+_USUAL, _UNREAD, _PAPER = range(SIGNED.size, SIGNED.size + 3)
+_PALETTE = SIGNED.colors().tobytes() + bytes.fromhex("e8e4dc 969696 ffffff")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,8 @@ class Hemisphere:
 @dataclass(frozen=True, eq=False)
 class Projection:
     covered: np.ndarray  # (height, width)
-    corners: np.ndarray  # (covered pixels, 3): vertices
-    weights: np.ndarray  # (covered pixels, 3)
-    light: np.ndarray  # (covered pixels,)
+    weights: csr_array  # (covered pixels, vertices)
+    light: Image.Image  # what the colors are multiplied by
 
 
 @cache
@@ -80,12 +81,15 @@ def _projection(side: str, seen_from: int) -> Projection:
     corners = triangles[shown[covered]]
     pixels = np.argwhere(covered)[:, ::-1]
     nearness = 1 / (((flat[corners] - pixels[:, None]) ** 2).sum(axis=2) + 2)
-    weights = nearness / nearness.sum(axis=1, keepdims=True)
+    shares = (nearness / nearness.sum(axis=1, keepdims=True)).astype(np.float32)
+    starts = 3 * np.arange(len(corners) + 1)
+    weights = csr_array((shares.ravel(), corners.ravel(), starts), (len(corners), len(points)))
     normals = np.zeros_like(points)
     np.add.at(normals, triangles, faces[:, None])
     toward = normals @ (0.92 * seen_from, 0, 0.39) / np.linalg.norm(normals, axis=1)
-    light = 0.5 + 0.5 * (toward.clip(0)[corners] * weights).sum(axis=1)
-    return Projection(covered, corners, weights, light)
+    light = np.full(covered.shape, 255, np.uint8)
+    light[covered] = 255 * (0.5 + 0.5 * (weights @ toward.clip(0)))
+    return Projection(covered, weights, Image.fromarray(light).convert("RGB"))
 
 
 def surface_views(z: np.ndarray, grid: Grid, least: float, most: float) -> dict[str, bytes]:
@@ -109,11 +113,14 @@ def surface_views(z: np.ndarray, grid: Grid, least: float, most: float) -> dict[
 
 
 def _picture(view: Projection, at_vertices: np.ndarray, least: float, most: float) -> bytes:
-    z = (at_vertices[view.corners] * view.weights).sum(axis=1)
-    colors = SIGNED.colors()[SIGNED.index((z / most + 1) / 2) - SIGNED.start]
+    z = view.weights @ at_vertices
+    colors = SIGNED.index((z / most + 1) / 2) - SIGNED.start
     colors[z > -least] = _USUAL
     colors[np.isnan(z)] = _UNREAD
-    pixels = np.full((*view.covered.shape, 3), 255, np.uint8)
-    pixels[view.covered] = colors * view.light[:, None]
-    Image.fromarray(pixels).save(buffer := BytesIO(), "JPEG", quality=85)
+    pixels = np.full(view.covered.shape, _PAPER, np.uint8)
+    pixels[view.covered] = colors
+    image = Image.fromarray(pixels)
+    image.putpalette(_PALETTE)
+    lit = ImageChops.multiply(image.convert("RGB"), view.light)
+    lit.save(buffer := BytesIO(), "JPEG", quality=85)
     return buffer.getvalue()

@@ -5,7 +5,6 @@ scramble what a script reads from a picture, which would put wrong numbers under
 """
 
 import base64
-import zlib
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from subprofile.images import atlas
+from subprofile.images.files import packed
 from subprofile.images.grid import Grid, Volume, resample
 from subprofile.model.portable import Record
 
@@ -47,19 +47,19 @@ class Viewer:
         for place, region in enumerate(atlas.REGIONS, 1):
             places[region.number] = place
         names = ["", *map(str, atlas.REGIONS)]
-        return {"regions": _packed(places[atlas.labels_on(self._box)]), "names": names}
+        return {"regions": _mosaic(places[atlas.labels_on(self._box)]), "names": names}
 
     def data(self, uptake: np.ndarray, z: dict[str, np.ndarray], start: np.ndarray) -> Record:
         """`uptake` has a brain level of 1. `z` is by reference, and `start` in millimeters."""
 
-        def packed(values: np.ndarray, step: float, zero: int) -> str:
+        def encoded(values: np.ndarray, step: float, zero: int) -> str:
             levels = np.clip(self._boxed(values) / step + zero, 1, 255)
-            return _packed(np.nan_to_num(levels.round()))
+            return _mosaic(np.nan_to_num(levels.round()))
 
         return self._shared | {
             "start": start.tolist(),
-            "uptake": packed(uptake, _UPTAKE_STEP, 0),
-            "z": {name: packed(values, _Z_STEP, _Z_ZERO) for name, values in z.items()},
+            "uptake": encoded(uptake, _UPTAKE_STEP, 0),
+            "z": {name: encoded(values, _Z_STEP, _Z_ZERO) for name, values in z.items()},
         }
 
     def _boxed(self, values: np.ndarray) -> np.ndarray:
@@ -69,7 +69,7 @@ class Viewer:
         return total / np.where(known >= 0.5, known, np.nan)
 
 
-def _packed(levels: np.ndarray) -> str:
+def _mosaic(levels: np.ndarray) -> str:
     """As brainsprite's mosaic: sagittal slices one below the other, each from the top down."""
     mosaic = levels.astype(np.uint8).transpose(0, 2, 1)[:, ::-1]
-    return base64.b64encode(zlib.compress(mosaic.tobytes(), 1)).decode()
+    return base64.b64encode(packed(mosaic.tobytes())).decode()
