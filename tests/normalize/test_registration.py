@@ -52,6 +52,14 @@ def test_severe_disease_is_not_warped_away_as_it_would_be_without_the_guard():
     assert unguarded < -0.6
 
 
+def test_severe_disease_is_kept_though_it_is_as_unlike_the_template_as_a_bad_fit():
+    back_to_front = np.linspace(0.45, 1.3, TEMPLATE.data.shape[1])
+    severe = original(0) * back_to_front[:, None].clip(0.55, 1.2) ** 1.5
+    checks = register(to_native(severe), TARGET)[1]
+    assert checks.similarity < 0.55
+    assert checks.verdict()[0] == "check"
+
+
 @pytest.mark.parametrize("axis", [1, 2])
 def test_a_scan_that_is_turned_over_fails(axis):
     status, reason = register(changed(np.flip(native(0).data, axis)), TARGET)[1].verdict()

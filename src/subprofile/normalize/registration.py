@@ -21,6 +21,8 @@ from subprofile.normalize.target import COARSE_MM, Level, Target, brain_points, 
 
 # Templates are made from scans smoothed by about this much.
 _TEMPLATE_FWHM = 8.0
+# What disease changes is mostly as broad as this.
+_DISEASE_FWHM = 40.0
 _CEILING = 2.5
 _UPRIGHT = Rotation.from_euler("x", [[0], [-25], [25]], degrees=True)
 _TURNED_OVER = Rotation.from_euler(
@@ -39,7 +41,7 @@ class Regularization:
     """How much the warp may explain. The defaults were chosen by how well scores survive."""
 
     uptake_fwhm: float | None = 20.0  # broader differences are uptake, not shape; None: all shape
-    stiffness_mm: float | None = 10.0  # None leaves the warp out
+    stiffness_mm: float | None = 12.0  # None leaves the warp out
 
 
 GENTLE = Regularization()
@@ -59,6 +61,8 @@ def register(
     with itk.one_thread():
         try:
             affine, turned_over = _upright_affine(moving, center, target, regularization)
+            # The first fit took low uptake for a smaller brain. Each round undoes part of that.
+            _refit(affine, moving, fine, regularization.uptake_fwhm, rounds=3)
             transform, warp_mm = affine, 0.0
             if regularization.stiffness_mm is not None:
                 warp = _warp(
@@ -70,7 +74,8 @@ def register(
             raise _no_fit("The registration lost the brain.") from None
         placed = itk.pull(moving, fine.image.grid, transform)
         result = itk.pull(_antialiased(scan, target.grid), target.grid, transform)
-    checks = Checks(*_agreement(placed, fine), *_pose(affine), warp_mm, turned_over)
+    similarity, detail, dice, coverage = _agreement(placed, fine)
+    checks = Checks(similarity, dice, coverage, *_pose(affine), warp_mm, turned_over, detail)
     return Volume(result, target.grid), checks
 
 
@@ -150,24 +155,35 @@ def _affine(
     fits = [itk.fit_linear(level.image, level.compared, coarse, start, 5) for start in starts]
     affine, level = itk.as_affine(starts[int(np.argmax(fits))]), target.fine
     itk.fit_linear(level.image, level.compared, moving, affine, 2)
-    for _ in range(2):
-        placed = itk.pull(moving, level.image.grid, affine)
-        expected = _with_uptake_of(placed, level, regularization.uptake_fwhm)
+    return affine, _refit(affine, moving, level, regularization.uptake_fwhm, rounds=2)
+
+
+def _refit(
+    affine: itk.Transform, moving: Volume, level: Level, fwhm: float | None, rounds: int
+) -> float:
+    """Improve `affine` in place, against the template with the scan's uptake. Returns the fit."""
+    for _ in range(rounds):
+        expected = _with_uptake_of(itk.pull(moving, level.image.grid, affine), level, fwhm)
         fit = itk.fit_linear(expected, level.compared, moving, affine, 1)
-    return affine, fit
+    return fit
 
 
 def _with_uptake_of(placed: np.ndarray, level: Level, fwhm: float | None) -> Volume:
-    """The template times the smooth gain that best turns it into the scan."""
+    return Volume(level.image.data * _gain(placed, level, fwhm), level.image.grid)
+
+
+def _gain(placed: np.ndarray, level: Level, fwhm: float | None) -> np.ndarray:
+    """The smooth factor that best turns the template into the scan."""
     template, grid = level.image.data, level.image.grid
-    weight = template * (level.brain & np.isfinite(placed))
+    # Gray matter counts most, since disease lowers that.
+    weight = template**3 * (level.brain & np.isfinite(placed))
     found, expected = weight * np.nan_to_num(placed), weight * template
     if fwhm is not None:
         found, expected = gaussian(found, grid, fwhm), gaussian(expected, grid, fwhm)
     else:
         found, expected = found.mean(), expected.mean()
     # Far from the brain both sums vanish, and the gain goes to 1.
-    return Volume(template * (found + 1e-4) / (expected + 1e-4), grid)
+    return (found + 1e-4) / (expected + 1e-4)
 
 
 def _warp(
@@ -194,13 +210,16 @@ def _pose(affine: itk.Transform) -> tuple[float, float, float]:
     return float(scales[-1]), float(scales[0]), float(np.degrees(np.arccos(cosine)))
 
 
-def _agreement(placed: np.ndarray, level: Level) -> tuple[float, float, float]:
-    """Correlation, Dice and coverage."""
+def _agreement(placed: np.ndarray, level: Level) -> tuple[float, float, float, float]:
+    """Correlation, that of the detail, Dice and coverage."""
     reached = np.isfinite(placed)
     brain = level.brain & reached
     own, template = placed[brain], level.image.data[brain]
+    coverage = float(own.size / level.brain.sum())
     if own.size < 2 or not np.ptp(own) or not np.ptp(template):
-        return 0.0, 0.0, float(own.size / level.brain.sum())
+        return 0.0, 0.0, 0.0, coverage
     bright = ndimage.binary_fill_holes(placed > 0.5) & reached
     dice = 2 * (bright & brain).sum() / (bright.sum() + brain.sum())
-    return float(np.corrcoef(own, template)[0, 1]), float(dice), float(own.size / level.brain.sum())
+    evened = own / _gain(placed, level, _DISEASE_FWHM)[brain]
+    similarity, detail = np.corrcoef([template, own, evened])[0, 1:].tolist()
+    return similarity, detail, float(dice), coverage
