@@ -6,17 +6,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from subprofile.errors import InputError
-from subprofile.methods import svm
 from subprofile.methods.interior_point import separating_plane
 from subprofile.methods.logistic import RIDGE, disease_pattern, fit_logistic
 from subprofile.methods.rule import score
 from subprofile.methods.svm import fit_svm
 
 
-def sample(seed=0):
+def sample(seed=0, size=120):
     rng = np.random.default_rng(seed)
-    y = (np.arange(120) % 3 == 0).astype(int)
-    return (rng.normal(size=(120, 5)) + np.outer(y, [1.5, 0, 0, -1.5, 0])) * [9, 5, 3, 2, 1] + 4, y
+    y = (np.arange(size) % 3 == 0).astype(int)
+    return (rng.normal(size=(size, 5)) + np.outer(y, [1.5, 0, 0, -1.5, 0])) * [9, 5, 3, 2, 1] + 4, y
 
 
 def test_unscaled_svm_has_the_bias_that_mathworks_documents_for_iris():
@@ -25,12 +24,11 @@ def test_unscaled_svm_has_the_bias_that_mathworks_documents_for_iris():
     assert abs(rule.offsets[1]) == pytest.approx(14.4149, abs=0.02)
 
 
-@pytest.mark.parametrize("most_precomputed", [0, 3000])
-def test_standard_svm_is_a_balanced_svc_on_unit_total_variance(most_precomputed, monkeypatch):
-    monkeypatch.setattr(svm, "_MOST_PRECOMPUTED", most_precomputed)
-    x, y = sample()
+@pytest.mark.parametrize("size", [120, 600])  # each has its own solver
+def test_standard_svm_is_a_balanced_svc_on_unit_total_variance(size):
+    x, y = sample(size=size)
     scaled = x / np.sqrt(x.var(0, ddof=1).sum())
-    expected = SVC(kernel="linear", C=3, class_weight="balanced").fit(scaled, y)
+    expected = SVC(kernel="linear", C=3, class_weight="balanced", tol=1e-5).fit(scaled, y)
     found = score(fit_svm(x, y, 3, standard=True).support(x))
     assert_allclose(found, expected.decision_function(scaled), atol=5e-3)
 

@@ -8,12 +8,11 @@ from scipy.linalg import lapack
 
 _MOST_STEPS = 100
 _TOLERANCE = 1e-7
+Plane = tuple[np.ndarray, float]
 
 
 @np.errstate(all="ignore")  # when it fails, it ends in NaN
-def separating_plane(
-    x: np.ndarray, positive: np.ndarray, costs: np.ndarray
-) -> tuple[np.ndarray, float] | None:
+def separating_plane(x: np.ndarray, positive: np.ndarray, costs: np.ndarray) -> Plane | None:
     """The weights and offset that minimize |w|²/2 + Σ costs · hinge loss. None if it fails."""
     if x.shape[1] > len(x):  # the weights lie in the span of the samples
         span = np.linalg.qr(x.T)[0]

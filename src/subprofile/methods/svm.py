@@ -1,16 +1,17 @@
-"""The linear soft-margin SVM that MATLAB's `fitcsvm` fits, through libsvm."""
+"""The linear soft-margin SVM that MATLAB's `fitcsvm` fits."""
 
 import math
 
 import numpy as np
 
 from subprofile.errors import InputError, Problem
-from subprofile.methods.interior_point import separating_plane
+from subprofile.methods.interior_point import Plane, separating_plane
 from subprofile.methods.moments import scaled_alike, scaled_each
 from subprofile.methods.rule import LinearRule
 
-# Up to this many samples, BLAS makes all their inner products, which halves libsvm's time.
-_MOST_PRECOMPUTED = 3000
+# libsvm's time grows with the square of the samples, and the interior point's with that of the
+# features. From this many samples, and this many for each feature, the second is quicker.
+_MANY_SAMPLES, _MANY_A_FEATURE = 400, 6
 
 
 def fit_svm(
@@ -33,10 +34,7 @@ def fit_svm(
     for code in range(1 if len(sizes) == 2 else 0, len(sizes)):
         positive, sides = codes == code, (len(x) - sizes[code], sizes[code])
         costs = np.array([c * len(x) / (2 * side) if standard else c for side in sides], float)
-        plane = _by_libsvm(scaled, positive, costs) or separating_plane(
-            scaled, positive, np.where(positive, costs[1], costs[0])
-        )
-        if plane is None:
+        if (plane := _plane(scaled, positive, costs)) is None:
             cause = f"The SVM does not converge with C = {c:g} on features of this size."
             raise InputError(Problem(cause, "Lower svm.C, or use the held_out protocol."))
         weights[code], offsets[code] = plane
@@ -44,20 +42,25 @@ def fit_svm(
     return LinearRule(weights, offsets - weights @ mean, np.arange(len(sizes)))
 
 
-def _by_libsvm(
-    x: np.ndarray, positive: np.ndarray, costs: np.ndarray
-) -> tuple[np.ndarray, float] | None:
+def _plane(x: np.ndarray, positive: np.ndarray, costs: np.ndarray) -> Plane | None:
+    """`costs` are those of a negative and of a positive sample."""
+    few = len(x) < max(_MANY_SAMPLES, _MANY_A_FEATURE * x.shape[1])
+    if few and (plane := _by_libsvm(x, positive, costs)):
+        return plane
+    return separating_plane(x, positive, np.where(positive, costs[1], costs[0]))
+
+
+def _by_libsvm(x: np.ndarray, positive: np.ndarray, costs: np.ndarray) -> Plane | None:
     """None where C is large for the features' scale, since its small steps then take very long."""
     # What `SVC.fit` calls. Its checks take six times as long as a fit of the study's size, and
     # the tests hold this call to its results. Imported here, so that only training pays for it.
     from sklearn.svm import _libsvm
 
     _libsvm.set_verbosity_wrap(0)
-    precomputed = len(x) <= _MOST_PRECOMPUTED
     chosen, _, _, duals, intercept, _, _, unfinished, _ = _libsvm.fit(
-        x @ x.T if precomputed else x,
+        x @ x.T,  # BLAS makes these in a fraction of libsvm's time
         positive.astype(np.float64),
-        kernel="precomputed" if precomputed else "linear",
+        kernel="precomputed",
         class_weight=costs,
         # About as long as the interior-point method would take.
         max_iter=1000 + len(x) + min(x.shape) ** 2 // 2,
