@@ -50,6 +50,16 @@ def test_two_scans_of_one_name_keep_their_pages_and_are_told_apart(predictor, tm
     ]
 
 
+def test_pages_that_are_drawn_side_by_side_equal_those_drawn_in_turn(predictor, tmp_path):
+    scans = [scan(predictor, tmp_path / f"{seed}.nii", seed) for seed in range(10)]
+    in_turn, together = (
+        write_pages(Predictor(predictor.model, threads=count), tmp_path / str(count), *scans)
+        for count in (1, 4)
+    )
+    assert len(in_turn) == len(scans)
+    assert in_turn == together
+
+
 def test_the_next_patient_under_the_same_path_gets_a_page_of_their_own(predictor, tmp_path):
     path = tmp_path / "wpet.nii"
     assert "Refused" in write_pages(predictor, tmp_path, path)["0001_wpet.html"]
